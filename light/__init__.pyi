@@ -1,0 +1,5 @@
+from . import data as data
+from . import job as job
+from . import models as models
+from . import ops as ops
+from . import train as train

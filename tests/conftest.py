@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+settings.register_profile("light", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("light")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public sample files beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared/data is absent")
+    return folder
