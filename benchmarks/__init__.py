@@ -1,0 +1,1 @@
+"""Times Light beside its fastest peers: `python -m benchmarks [suite ...]`."""

@@ -1,0 +1,1 @@
+"""What Light is compared with, each written as an expert would."""

@@ -1,0 +1,65 @@
+"""Times contenders in alternating runs."""
+
+import importlib
+import os
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+Run = Callable[[], float]
+"""Does a fixed piece of work and returns how many items that was."""
+
+
+@dataclass
+class Row:
+    """Rates of one piece of work: Light's first, then each baseline's. Higher is better."""
+
+    work: str
+    unit: str
+    rates: dict[str, list[float]]
+    targets: dict[str, float]
+
+    def median(self, contender: str) -> float:
+        return statistics.median(self.rates[contender])
+
+    def spread(self, contender: str) -> float:
+        """Half the range of the runs, as a share of their median."""
+        rates = self.rates[contender]
+        return (max(rates) - min(rates)) / 2 / self.median(contender)
+
+    def ratio(self, baseline: str) -> float:
+        return self.median(next(iter(self.rates))) / self.median(baseline)
+
+
+def rate(run: Run) -> float:
+    start = time.perf_counter()
+    items = run()
+    return items / (time.perf_counter() - start)
+
+
+def race(
+    work: str,
+    unit: str,
+    contenders: Mapping[str, Run],
+    targets: Mapping[str, float] | None = None,
+    rounds: int = 3,
+) -> Row:
+    """Warms each contender up, then times them in turn. `targets` are ratios, by baseline."""
+    for run in contenders.values():
+        run()
+    rates: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, run in contenders.items():
+            rates[name].append(rate(run))
+    return Row(work, unit, rates, dict(targets or {}))
+
+
+def run_suite(name: str, quick: bool) -> list[Row]:
+    """Pins this process, then runs the suite."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    suite = importlib.import_module(f"benchmarks.suites.{name}")
+    cores = sorted(os.sched_getaffinity(0))[: getattr(suite, "CORES", 1)]
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), cores)
+    return list(suite.run(quick))

@@ -1,0 +1,1 @@
+"""Each module has `run(quick) -> Iterator[Row]`, and `CORES` if it wants more than one."""
