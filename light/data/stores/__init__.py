@@ -1,0 +1,7 @@
+"""Files on local disk, HDFS, S3 and GCS. Imports no TensorFlow."""
+
+from light.data.stores.files import File, ShortFileError, open_file
+from light.data.stores.listing import Files, list_files
+from light.data.stores.urls import filesystem
+
+__all__ = ["File", "Files", "ShortFileError", "filesystem", "list_files", "open_file"]

@@ -1,0 +1,51 @@
+"""Picks an HDFS client: the site's own through libhdfs if it has one, else hdfs-native."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from pyarrow import fs
+
+from light.errors import InputError
+
+
+def connect(scheme: str, host: str) -> fs.FileSystem:
+    """`host` is a NameNode with its port, an HA name service, or empty for fs.defaultFS."""
+    client = os.environ.get("LIGHT_HDFS_CLIENT") or ("libhdfs" if _has_libhdfs() else "native")
+    url = f"{scheme}://{host}" if host else None
+    if client == "libhdfs":
+        return _connect_libhdfs(url)
+    if client == "native":
+        return _connect_native(url)
+    raise InputError(f'LIGHT_HDFS_CLIENT is "{client}". Set it to "libhdfs" or "native".')
+
+
+def _has_libhdfs() -> bool:
+    home = os.environ.get("HADOOP_HOME")
+    folders = [os.environ.get("ARROW_LIBHDFS_DIR"), home and f"{home}/lib/native"]
+    return any(folder and Path(folder, "libhdfs.so").exists() for folder in folders)
+
+
+def _connect_libhdfs(url: str | None) -> fs.FileSystem:
+    # The JVM reads both variables once, as the first connection starts it.
+    classpath = os.environ.get("CLASSPATH", "")
+    hadoop = Path(os.environ.get("HADOOP_HOME", "/usr"), "bin", "hadoop")
+    if "hadoop" not in classpath and hadoop.exists():
+        jars = subprocess.check_output([hadoop, "classpath", "--glob"], text=True).strip()
+        os.environ["CLASSPATH"] = os.pathsep.join(filter(None, [classpath, jars]))
+    options = os.environ.get("LIBHDFS_OPTS", "")
+    if "-Xrs" not in options:  # or the JVM takes Ctrl-C and SIGTERM away from Python
+        os.environ["LIBHDFS_OPTS"] = f"{options} -Xrs".strip()
+    # With zeros, the port comes from the URL and the replication from the site's settings.
+    return fs.HadoopFileSystem(url or "default", port=0, replication=0)
+
+
+def _connect_native(url: str | None) -> fs.FileSystem:
+    try:
+        from light.data.stores.hdfs_native import NativeHdfs
+    except ModuleNotFoundError as error:
+        raise InputError(
+            "Reading HDFS needs a client. Run `pip install 'light-tf[hdfs]'`, or set HADOOP_HOME "
+            "to a Hadoop client that has lib/native/libhdfs.so."
+        ) from error
+    return fs.PyFileSystem(NativeHdfs(url))

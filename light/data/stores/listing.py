@@ -1,0 +1,119 @@
+"""From paths, folders, globs and URLs to the files that they mean."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from fnmatch import fnmatchcase
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+from pyarrow import fs
+
+from light.data.stores.files import File
+from light.data.stores.remote import describe
+from light.data.stores.urls import Store, connect, locate
+from light.data.stores.worker import Worker
+from light.errors import InputError
+
+Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_HIDDEN = ("_", ".")
+_WILDCARD = re.compile(r"[*?\[{]")
+_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+
+def list_files(files: Files, *, timeout: float = 60.0) -> list[File]:
+    """The files of each entry, sorted, and the entries in the order given.
+
+    A folder stands for all that is below it. Folders and wildcards leave out names that start with
+    "_" or ".". An entry with no file is an InputError, and so is a store that fails, or does not
+    answer a request within `timeout` seconds.
+    """
+    entries = [files] if isinstance(files, str | os.PathLike) else list(files)
+    found: list[File] = []
+    with closing(Worker(cancelled=lambda: False)) as worker:
+        for entry in entries:
+            if not isinstance(entry, str | os.PathLike) or entry == "":
+                raise InputError(f"Expected a path, folder, glob or URL, but got {entry!r}.")
+            store, path = locate(entry)
+            try:
+                matches = _Search(store, lambda request: worker.call(request, timeout)).find(path)
+            except TimeoutError:
+                raise InputError(f"{entry}: the store sent nothing for {timeout:g} s.") from None
+            except (OSError, RuntimeError, pa.ArrowException) as error:
+                raise InputError(f"Cannot list {entry}: {describe(error)}") from error
+            if not matches:
+                raise InputError(f"No file matches {entry}.")
+            found += matches
+    # A shell's `logs/*` names _SUCCESS in full.
+    found = [f for f in found if f.size or not os.path.basename(f.url).startswith(_HIDDEN)]
+    if not found:
+        raise InputError("No data file was given.")
+    return found
+
+
+class _Search:
+    """Walks one store, and enters only the folders that can hold a match."""
+
+    def __init__(self, store: Store, call: Callable[[Callable[[], Any]], Any]) -> None:
+        self._store = store
+        self._call = call
+
+    def find(self, path: str) -> list[File]:
+        wildcard = _WILDCARD.search(path)
+        if wildcard:
+            root = path[: max(path.rfind("/", 0, wildcard.start()), 0)]
+            matches = self._match(self._info(root or "/"), path[len(root) + 1 :].split("/"))
+        else:
+            info = self._info(path)
+            matches = iter([] if info.type == fs.FileType.NotFound else [info])
+        sizes = {file.path: file.size for match in matches for file in self._files(match)}
+        return [File(self._store.url(path), sizes[path]) for path in sorted(sizes)]
+
+    def _match(self, info: fs.FileInfo, parts: list[str]) -> Iterator[fs.FileInfo]:
+        if not parts:
+            yield info
+        elif info.type == fs.FileType.Directory:
+            part, *rest = parts
+            children = self._children(info)
+            if part == "**":
+                yield from self._match(info, rest)
+                children, rest = _glob(children, "*") if rest else [], parts
+            else:
+                children = [c for c in children if c.base_name == part] or _glob(children, part)
+            for child in children:
+                yield from self._match(child, rest)
+
+    def _files(self, info: fs.FileInfo) -> Iterator[fs.FileInfo]:
+        if info.type == fs.FileType.File:
+            yield info
+        elif info.type != fs.FileType.Directory:
+            raise OSError(f"{info.path} is a broken link, a pipe or a device")
+        elif self._store.holds_objects:  # one request lists a thousand keys, however deep
+            for child in self._children(info, recursive=True):
+                if child.is_file and not re.search("/[_.]", child.path[len(info.path) :]):
+                    yield child
+        else:
+            for child in self._children(info):
+                if not child.base_name.startswith(_HIDDEN):
+                    yield from self._files(child)
+
+    def _children(self, folder: fs.FileInfo, recursive: bool = False) -> list[fs.FileInfo]:
+        return self._info(fs.FileSelector(folder.path, recursive=recursive))
+
+    def _info(self, query: str | fs.FileSelector) -> Any:
+        def request() -> Any:
+            return connect(self._store).get_file_info(query)
+
+        return self._call(request) if self._store.scheme else request()
+
+
+def _glob(infos: list[fs.FileInfo], pattern: str) -> list[fs.FileInfo]:
+    """Those whose name fits a shell pattern, which may hold choices like {a,b}."""
+    if choice := _CHOICE.search(pattern):
+        before, after = pattern[: choice.start()], pattern[choice.end() :]
+        return [i for word in choice[1].split(",") for i in _glob(infos, before + word + after)]
+    hidden = () if pattern.startswith(_HIDDEN) else _HIDDEN
+    named = ((info.base_name, info) for info in infos)
+    return [i for name, i in named if fnmatchcase(name, pattern) and not name.startswith(hidden)]

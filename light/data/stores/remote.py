@@ -1,0 +1,106 @@
+"""Reads from a store across a network, through dropped connections and stalls."""
+
+import random
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+import pyarrow as pa
+
+from light.data.stores.urls import filesystem
+from light.data.stores.worker import CancelledError, Worker, wait
+from light.errors import InputError
+
+_SMALLEST_REQUEST, _LARGEST_REQUEST = 16 << 10, 16 << 20
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+_STALLS = 3  # connections that may hang in turn before the time is up
+
+_PERMANENT_TYPES = (FileNotFoundError, PermissionError, IsADirectoryError, InputError)
+# hdfs-native and pyarrow's S3 client tell these by their text alone.
+_PERMANENT_TEXT = re.compile(
+    "AccessControlException|FileNotFoundException|ACCESS_DENIED|NO_SUCH_KEY|NO_SUCH_BUCKET"
+)
+
+
+def describe(error: BaseException) -> str:
+    """A client's error without its Java stack trace."""
+    return str(error).partition("\n")[0].partition("\\n")[0] or type(error).__name__
+
+
+class _Connection:
+    """An open file that only its own thread touches.
+
+    It reads into memory of its own. A read that was given up may still finish at any time, and
+    must not write to a buffer that holds other bytes by then.
+    """
+
+    def __init__(self, url: str, cancelled: Callable[[], bool]) -> None:
+        self._url = url
+        self._file: pa.NativeFile | None = None
+        self._worker = Worker(cancelled)
+
+    def read(self, offset: int, size: int, seconds: float) -> pa.Buffer:
+        return self._worker.call(lambda: self._read(offset, size), seconds)
+
+    def close(self) -> None:
+        self._worker.close(lambda: self._file and self._file.close())
+
+    def _read(self, offset: int, size: int) -> pa.Buffer:
+        if self._file is None:
+            store, path = filesystem(self._url)
+            self._file = store.open_input_file(path)
+            self._size = self._file.size()
+        if offset >= self._size:
+            return pa.py_buffer(b"")
+        if self._file.tell() != offset:
+            self._file.seek(offset)
+        return self._file.read_buffer(min(size, self._size - offset))
+
+
+class RemoteSource:
+    """The bytes of one file. After a fault it reconnects and goes on from the same offset."""
+
+    def __init__(self, url: str, timeout: float, cancelled: Callable[[], bool]) -> None:
+        self._url = url
+        self._timeout = timeout
+        self._cancelled = cancelled
+        self._connection: _Connection | None = None
+        # Clients return all of a request or nothing, so a bad link gets smaller requests.
+        self._request = _LARGEST_REQUEST
+
+    def read_at(self, offset: int, into: memoryview) -> int:
+        """Reads at least one byte, unless the file ends at `offset`."""
+        left, pause, cause = self._timeout, _FIRST_PAUSE, "no answer"
+        patience = self._timeout / _STALLS
+        while left > 0:
+            self._connection = self._connection or _Connection(self._url, self._cancelled)
+            size, start = min(len(into), self._request), time.monotonic()
+            try:
+                data = self._connection.read(offset, size, min(left, patience))
+            except CancelledError:
+                raise
+            except Exception as error:
+                self.close()
+                cause = describe(error)
+                if isinstance(error, _PERMANENT_TYPES) or _PERMANENT_TEXT.search(str(error)):
+                    kind = type(error) if isinstance(error, OSError) else OSError
+                    raise kind(f"{self._url}: {cause}") from error
+                self._request = max(size // 8, _SMALLEST_REQUEST)
+                left -= min(time.monotonic() - start, patience)
+                delay = min(pause * random.uniform(0.5, 1), left)
+                wait(Future(), delay, self._cancelled)
+                left, pause = left - delay, min(2 * pause, _LONGEST_PAUSE)
+            else:
+                if time.monotonic() - start < patience / 4:
+                    self._request = min(2 * self._request, _LARGEST_REQUEST)
+                into[: data.size] = memoryview(data).cast("B")
+                return data.size
+        raise TimeoutError(
+            f"{self._url}, byte {offset}: the store sent nothing for {self._timeout:g} s ({cause})."
+        )
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None

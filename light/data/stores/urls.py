@@ -1,0 +1,82 @@
+"""From a path or URL to the pyarrow file system that holds it."""
+
+import os
+import re
+from functools import cache
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlencode
+
+from pyarrow import fs
+
+from light.data.stores import hdfs
+from light.errors import InputError
+
+_HADOOP_SCHEMES = ("hdfs", "viewfs")
+_OBJECT_SCHEMES = ("s3", "gs")
+
+# Not urllib: "?" is a wildcard here, and "#" and "%" are ordinary in the names of partitions.
+_URL = re.compile(
+    r"(?P<scheme>[a-zA-Z][a-zA-Z0-9+]*)://(?P<host>[^/]*?)(?P<path>/.*?)?"
+    r"(?P<options>\?(?:endpoint_override|region|scheme)=.*)?",
+    re.DOTALL,
+)
+
+
+class Store(NamedTuple):
+    """What the URLs of one disk, cluster or bucket share. All is empty for the local disk."""
+
+    scheme: str = ""
+    host: str = ""
+    options: str = ""
+
+    @property
+    def holds_objects(self) -> bool:
+        return self.scheme in _OBJECT_SCHEMES
+
+    def url(self, path: str) -> str:
+        if self.holds_objects:
+            return f"{self.scheme}://{path}{self.options}"
+        return f"{self.scheme}://{self.host}{path}" if self.scheme else path
+
+
+def locate(url: str | os.PathLike[str]) -> tuple[Store, str]:
+    """Splits a URL into its store and the path that pyarrow knows there, with no connection."""
+    text = os.fspath(url)
+    match = _URL.fullmatch(text)
+    if not match:
+        return Store(), os.path.abspath(os.path.expanduser(text))
+    scheme, host = match["scheme"].lower(), match["host"]
+    path = re.sub("/+", "/", match["path"] or "").rstrip("/")
+    if "@" in host or (scheme in _OBJECT_SCHEMES and ":" in host):
+        raise InputError(
+            f"A {scheme}:// URL cannot hold a user or a secret, since URLs are logged and stored. "
+            "Put them in the environment."
+        )
+    if scheme == "file":
+        return Store(), os.path.abspath(path or "/" if host in ("", "localhost") else host + path)
+    if scheme in _HADOOP_SCHEMES:
+        return Store(scheme, host), path or "/"
+    if scheme in _OBJECT_SCHEMES:
+        return Store(scheme, host, match["options"] or ""), host + path
+    raise InputError(f"{text}: Light reads paths, hdfs://, viewfs://, s3:// and gs:// only.")
+
+
+@cache
+def connect(store: Store) -> fs.FileSystem:
+    """One client a store for the whole process: clients keep connections and are thread-safe."""
+    if not store.scheme:
+        return fs.LocalFileSystem()
+    if not store.holds_objects:
+        return hdfs.connect(store.scheme, store.host)
+    options = dict(parse_qsl(store.options.removeprefix("?")))
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    if store.scheme == "s3" and region and (endpoint or "endpoint_override" in options):
+        options.setdefault("region", region)  # on AWS itself, pyarrow asks where the bucket is
+    return fs.FileSystem.from_uri(f"{store.scheme}://{store.host}?{urlencode(options)}")[0]
+
+
+def filesystem(url: str | os.PathLike[str]) -> tuple[fs.FileSystem, str]:
+    """The file system of a path or URL, and the path within it."""
+    store, path = locate(url)
+    return connect(store), path
