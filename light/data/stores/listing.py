@@ -100,9 +100,11 @@ class _Search:
                     yield from self._files(child)
 
     def _children(self, folder: fs.FileInfo, recursive: bool = False) -> list[fs.FileInfo]:
+        if not self._store.scheme:  # a selector would pass over broken links in silence
+            return self._info([entry.path for entry in os.scandir(folder.path)])
         return self._info(fs.FileSelector(folder.path, recursive=recursive))
 
-    def _info(self, query: str | fs.FileSelector) -> Any:
+    def _info(self, query: str | list[str] | fs.FileSelector) -> Any:
         def request() -> Any:
             return connect(self._store).get_file_info(query)
 
