@@ -1,0 +1,18 @@
+"""Jobs: their schema, their files, and their inference from data. Imports no TensorFlow."""
+
+from light.job.file import dump, load, validate
+from light.job.inference import Inference, infer
+from light.job.schema import Data, Feature, Job, Model, Train
+
+__all__ = [
+    "Data",
+    "Feature",
+    "Inference",
+    "Job",
+    "Model",
+    "Train",
+    "dump",
+    "infer",
+    "load",
+    "validate",
+]

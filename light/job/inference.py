@@ -1,0 +1,195 @@
+"""Infers the features of a job from a sample of its log."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from light.errors import InputError
+from light.job.file import Overrides, suggestion, validate
+from light.job.leaks import leak
+from light.job.lists import sequence_groups, similar_column
+from light.job.schema import Data, Job
+from light.job.traits import Column, is_text, words
+
+USER_WORDS = "user userid uid member customer visitor viewer account gender age occupation"
+CONTEXT_WORDS = "hour weekday weekend dow day month query device os browser platform geo country"
+AD_WORDS = "ad item itemid product movie creative campaign advertiser adgroup category cate brand"
+BIAS_WORDS = "slot position pos"
+REQUEST_WORDS = "request req impression auction pageview pv search trace"
+BUCKETS = (1_009, 10_007, 100_003, 1_000_003)
+BUCKETS_PER_ID = 20
+MIN_EVIDENCE = 20
+
+
+@dataclass
+class Inference:
+    job: Job
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The columns that are not features, each with its reason."""
+
+
+def infer(
+    sample: pa.Table,
+    data: Data,
+    rows: int | None = None,
+    ignore: Collection[str] = (),
+    overrides: Overrides | None = None,
+) -> Inference:
+    """The job for a log of about `rows` rows, of which `sample` shows adjacent ones."""
+    columns = {name: Column(name, sample[name].combine_chunks()) for name in sample.column_names}
+    roles = [name for name in (data.label, data.request, data.weight) if name]
+    for name in [*roles, *ignore]:
+        if name not in columns:
+            raise InputError(f'The log has no column "{name}". {suggestion(name, columns)}')
+    labels = _labels(columns[data.label])
+    same_request = _repeats(columns[data.request]) if data.request else np.zeros(0, bool)
+
+    left_out = {
+        name: reason
+        for name, column in columns.items()
+        if name not in roles and (reason := "ignored" if name in ignore else _unusable(column))
+    }
+    usable = {name: c for name, c in columns.items() if name not in roles and name not in left_out}
+    _refuse_leaks(usable, labels, data.label)
+
+    user = data.user or _user_column(usable)
+    groups = {name: _group(c, same_request, usable.get(user or "")) for name, c in usable.items()}
+    ad_ids = [c for c in usable.values() if groups[c.name] == "ad" and not c.is_number]
+    ad_ids.sort(key=lambda column: column.is_list)
+    lists = [c for c in usable.values() if c.is_list]
+    likes = {c.name: like for c in lists if (like := similar_column(c, ad_ids))}
+    groups |= sequence_groups(lists, groups, likes, by_evidence=same_request.sum() >= MIN_EVIDENCE)
+    # An ad's list may lend its table, so it borrows none unless that is a single id's.
+    likes = {
+        name: like
+        for name, like in likes.items()
+        if groups[like] == "ad" and not (usable[like].is_list and groups[name] == "ad")
+    }
+    likes = {name: likes.get(like, like) for name, like in likes.items()}
+
+    features: dict[str, dict[str, Any]] = {}
+    for name, column in usable.items():
+        group, in_sequence = groups[name], groups[name] in ("history", "organic")
+        if column.is_number and name not in likes:
+            if column.is_list and not in_sequence:
+                left_out[name] = "a list of numbers outside the history and the organic results"
+            else:
+                features[name] = {"group": group, "kind": "number"}
+            continue
+        features[name] = {"group": group, "kind": "ids" if column.is_list else "id"}
+        if name in likes:
+            features[name]["like"] = likes[name]
+        else:
+            sharers = [column, *(usable[other] for other in likes if likes[other] == name)]
+            features[name]["buckets"] = max(_buckets(c, rows or len(sample)) for c in sharers)
+    if not features:
+        reasons = "".join(f'\n  "{name}": {reason}' for name, reason in left_out.items())
+        raise InputError(f"The log has no column that could be a feature.{reasons}")
+
+    matched = [usable[like] for name, like in likes.items() if groups[name] == "history"]
+    category = min(matched, key=lambda c: (c.is_list, len(c.distinct))).name if matched else None
+    fields = {
+        "data": data.model_dump() | {"user": user},
+        "features": features,
+        "model": {"category": category},
+    }
+    return Inference(validate(fields, overrides, source="The inferred job"), left_out)
+
+
+def _labels(column: Column) -> np.ndarray:
+    values = column.values
+    if column.is_list or is_text(values.type) or pa.types.is_nested(values.type):
+        raise InputError(f'The label "{column.name}" holds {column.cells.type}, not 0 or 1.')
+    labels = values.to_numpy(zero_copy_only=False).astype(np.float64)
+    # The reader names the file and record of a bad label; here it only must not mislead.
+    return (labels == 1).astype(np.float64)
+
+
+def _unusable(column: Column) -> str | None:
+    if pa.types.is_nested(column.values.type):
+        return "nested values"
+    if column.values.null_count == len(column.values):
+        return "empty in the sample"
+    if column.is_time:
+        return "an absolute time"
+    kind = column.values.type
+    if pa.types.is_temporal(kind):
+        return f"of type {kind}"
+    if column.is_list or column.named(f"{USER_WORDS} {AD_WORDS}"):
+        return None
+    if column.named(REQUEST_WORDS) and words(column.name)[-1] in ("id", "uuid", "key"):
+        return "the id of a request or a row; --request groups rows by it"
+    if len(column.distinct) == len(column.cells) >= 1000:
+        counts_up = (np.diff(column.codes) > 0).all()
+        if counts_up or not column.is_number:
+            return "different in every row"
+    return None
+
+
+def _refuse_leaks(columns: dict[str, Column], labels: np.ndarray, label: str) -> None:
+    leaks = {name: how for name, column in columns.items() if (how := leak(column, labels))}
+    if leaks:
+        lines = [f'"{name}" nearly gives "{label}" away: {how}.' for name, how in leaks.items()]
+        raise InputError(
+            "\n".join(lines) + "\nSuch a column is usually known only after the click. Leave it "
+            f"out with --ignore {' '.join(leaks)}, or write a job file to train on it anyway."
+        )
+
+
+def _repeats(column: Column) -> np.ndarray:
+    """For each row but the first, whether it holds the same value as the row before."""
+    if not column.is_list:
+        return (np.diff(column.codes) == 0) & (column.codes[1:] >= 0)
+    raise InputError(f'The request column "{column.name}" holds lists, not one id a row.')
+
+
+def _agrees(column: Column, rows: np.ndarray, others: np.ndarray) -> bool:
+    """Whether each of `rows` holds the same cell as its counterpart in `others`."""
+    if not column.is_list:
+        return np.array_equal(column.codes[rows], column.codes[others])
+    cells = pa.LargeListArray.from_arrays(np.append(0, np.cumsum(column.lengths)), column.codes)
+    return bool(cells.take(rows).equals(cells.take(others)))
+
+
+def _user_column(columns: dict[str, Column]) -> str | None:
+    candidates = [
+        column
+        for column in columns.values()
+        if column.named("user userid uid member customer visitor")
+        and not (column.is_list or column.is_number)
+    ]
+    return max(candidates, key=lambda column: len(column.distinct)).name if candidates else None
+
+
+def _group(column: Column, same_request: np.ndarray, user: Column | None) -> str:
+    """Goes by what the sampled requests show, and by the name where they show nothing."""
+    rows = np.flatnonzero(same_request)
+    varies = not _agrees(column, rows, rows + 1)
+    if column.named(BIAS_WORDS) and not column.is_list and len(column.distinct) <= 200:
+        return "bias"
+    if varies:
+        return "ad"
+    # A column that seldom changes at all could agree within requests by chance.
+    changes = (np.diff(column.lengths if column.is_list else column.codes) != 0).sum()
+    proven = len(rows) >= MIN_EVIDENCE and (column.is_list or changes >= MIN_EVIDENCE)
+    if column.named(USER_WORDS) and (proven or not column.named(AD_WORDS)):
+        return "user"
+    if not proven and (column.named(AD_WORDS) or not column.named(CONTEXT_WORDS)):
+        return "ad"
+    if user is not None and not column.named(CONTEXT_WORDS):
+        by_user = np.argsort(user.codes, kind="stable")
+        again = np.flatnonzero(np.diff(user.codes[by_user]) == 0)
+        returns = len(again) - len(rows)  # how often a user comes back in another request
+        if returns >= MIN_EVIDENCE and _agrees(column, by_user[again], by_user[again + 1]):
+            return "user"
+    return "context"
+
+
+def _buckets(column: Column, rows: int) -> int:
+    """Enough that few ids collide. Ids seen once tell how fast new ones will keep coming."""
+    growth = max(rows / len(column.cells), 1)
+    ids = len(column.distinct) + (column.counts == 1).sum() * (growth - 1) ** 0.75
+    return next((size for size in BUCKETS if size >= ids * BUCKETS_PER_ID), BUCKETS[-1])

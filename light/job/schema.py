@@ -1,0 +1,153 @@
+"""What a job says: the log, its features, the model and how to train it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+Group = Literal["user", "context", "ad", "bias", "history", "organic"]
+Kind = Literal["id", "ids", "number"]
+ModelKind = Literal["pcdf", "din", "sim", "eta", "coarse"]
+
+SEQUENCE_GROUPS = ("history", "organic")
+ROW_GROUPS = ("ad", "bias")
+
+Count = Annotated[int, Field(gt=0, lt=2**31)]
+Paths = Annotated[
+    list[Annotated[str, Field(min_length=1)]],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(min_length=1),
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Data(Section):
+    """Where the log is, and the columns that are not features."""
+
+    train: Paths
+    valid: Paths | None = None
+    eval: Paths | None = None
+    label: str
+    request: str | None = None
+    user: str | None = None
+    weight: str | None = None
+    negative_rate: Annotated[float, Field(gt=0, le=1)] = 1.0
+    format: Literal["tfrecord", "parquet", "csv"] | None = None
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    names: list[str] | None = None
+
+
+class Feature(Section):
+    """How the model uses one column."""
+
+    group: Group
+    kind: Kind
+    buckets: Count | None = None
+    length: Count | None = None
+    like: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_kind(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and "kind" not in fields:
+            if fields.get("group") in SEQUENCE_GROUPS:
+                return fields | {"kind": "ids"}
+            if "like" in fields:
+                return fields | {"kind": "id"}
+        return fields
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.kind == "number":
+            if self.buckets or self.like or self.length:
+                raise ValueError("a number takes no buckets, like or length")
+        elif bool(self.buckets) == bool(self.like):
+            raise ValueError("ids need either buckets (their own table) or like (a shared one)")
+        if self.length and self.group in SEQUENCE_GROUPS:
+            key = "model.long" if self.group == "history" else "model.organic"
+            raise ValueError(f"{self.group} columns are cut together: set {key}, not length")
+        if self.length and self.kind == "id":
+            raise ValueError("length is for lists: set kind to ids")
+        if self.group == "bias" and self.kind == "ids":
+            raise ValueError("a bias column is one id or one number")
+        return self
+
+    @property
+    def is_list(self) -> bool:
+        return self.kind == "ids" or self.group in SEQUENCE_GROUPS
+
+    @property
+    def per_row(self) -> bool:
+        """Whether the rows of one request may differ in it."""
+        return self.group in ROW_GROUPS
+
+
+class Model(Section):
+    kind: ModelKind = "pcdf"
+    dim: Annotated[int, Field(gt=0, le=1024)] = 16
+    hidden: Annotated[list[Count], Field(min_length=1)] = [128, 64]
+    long: Count = 1024
+    short: Count = 50
+    organic: Count = 50
+    category: str | None = None
+
+
+class Train(Section):
+    batch_size: Count | None = None
+    epochs: Count | None = None
+    optimizer: Literal["adagrad", "adam"] = "adagrad"
+    learning_rate: Annotated[float, Field(gt=0)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    shuffle_buffer: Annotated[int, Field(ge=0)] = 100_000
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
+
+
+class Job(Section):
+    """A whole job. `version` is that of the file format."""
+
+    version: Annotated[int, Field(ge=1, le=1)] = 1
+    data: Data
+    features: Annotated[dict[str, Feature], Field(min_length=1)]
+    model: Model = Model()
+    train: Train = Train()
+
+    def columns(self, *groups: str) -> list[str]:
+        """The features of these groups, in the job's order."""
+        return [name for name, feature in self.features.items() if feature.group in groups]
+
+    def table(self, name: str) -> str:
+        """The column that owns the embedding table of this one."""
+        return self.features[name].like or name
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for role in ("label", "weight"):
+            if (column := getattr(self.data, role)) in self.features:
+                raise ValueError(f'"{column}" is data.{role}, so it cannot also be a feature')
+        owners = [name for name, feature in self.features.items() if feature.buckets]
+        for name, feature in self.features.items():
+            if feature.like and feature.like not in owners:
+                raise ValueError(
+                    f'features.{name}.like is "{feature.like}", which is not a feature with '
+                    f"buckets. Those are: {', '.join(owners) or 'none'}"
+                )
+            if feature.is_list and f"{name}_lengths" in self.features:
+                raise ValueError(
+                    f'"{name}_lengths" is the export\'s name for the lengths of {name}'
+                )
+        self._check_category()
+        return self
+
+    def _check_category(self) -> None:
+        category = self.model.category
+        if category is None:
+            if self.model.kind == "sim" and self.columns("history"):
+                raise ValueError("sim needs model.category: the ad column that it matches on")
+            return
+        if category not in self.columns("ad"):
+            raise ValueError(f'model.category is "{category}", which is not an ad feature')
+        history_tables = {self.table(name) for name in self.columns("history")}
+        if history_tables and self.table(category) not in history_tables:
+            raise ValueError(f'model.category is "{category}", but no history column is like it')
