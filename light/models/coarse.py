@@ -1,0 +1,39 @@
+"""The pre-ranking model's body."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from light.models.architecture import Architecture
+from light.models.behaviours import Behaviours
+from light.models.encoder import Batch, Encoder
+from light.models.tower import Tower
+from light.ops import segments
+
+
+class CoarseStage(keras.layers.Layer):
+    """A perceptron over pooled embeddings, in which the short history counts as its mean."""
+
+    def __init__(self, architecture: Architecture, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.architecture = architecture
+        self.tower = Tower(architecture.hidden)
+        self.built = True
+
+    def hidden(self, encoder: Encoder, batch: Batch, splits: tf.Tensor) -> tf.Tensor:
+        """[rows, the last hidden width]"""
+        shape, requests = self.architecture, segments.owners(splits)
+        shared = encoder.parts(batch, "user", "context")
+        if history := shape.group("history"):
+            short = Behaviours.latest(history, batch, shape.short)
+            shared.append(_mean(encoder.tokens("history", short), short.splits))
+        if organic := shape.group("organic"):
+            results = Behaviours.ranked(organic, batch)
+            shared.append(_mean(encoder.tokens("organic", results), results.splits))
+        ad = encoder.parts(batch, "ad") or [tf.zeros([tf.size(requests), 1])]
+        return self.tower(ad, shared or None, requests)
+
+
+def _mean(tokens: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
+    return tf.math.unsorted_segment_mean(tokens, segments.owners(splits), tf.size(splits) - 1)

@@ -1,0 +1,65 @@
+"""The stage that sets each ad beside the page's organic results."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from light.models.architecture import Architecture
+from light.models.behaviours import Behaviours
+from light.models.encoder import Batch, Encoder
+from light.models.interest import affinity, matches
+from light.models.mid import state_memory
+from light.models.target_attention import TargetAttention
+from light.models.tower import Tower
+from light.ops import segments
+
+_EXACT = 1 << 24  # float32 holds smaller integers exactly
+
+
+class PostStage(keras.layers.Layer):
+    """Lets each ad attend to the organic results, and to `state` again."""
+
+    def __init__(self, architecture: Architecture, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.architecture = architecture
+        self.organic = TargetAttention(architecture.heads)
+        self.long = TargetAttention(1)
+        self.tower = Tower(architecture.hidden[-1:])
+        self.built = True
+
+    def keepsake(self, batch: Batch, target: tf.Tensor) -> tf.Tensor:
+        """What this stage needs of the ad, which it does not see: its target, then its ids."""
+        ids = [tf.cast(_shortened(batch[own])[:, None], tf.float32) for _, own in self._pairs()]
+        return tf.concat([target, *ids], axis=1)
+
+    def hidden(
+        self,
+        encoder: Encoder,
+        batch: Batch,
+        splits: tf.Tensor,
+        state: tf.Tensor | None,
+        carried: tf.Tensor,
+    ) -> tf.Tensor:
+        """From the mid stage's hidden units followed by the keepsake, to this stage's units."""
+        pairs = self._pairs()
+        hidden, target, own = tf.split(carried, [-1, self.architecture.dim, len(pairs)], axis=1)
+        results = Behaviours.ranked(self.architecture.group("organic"), batch)
+        tokens = encoder.tokens("organic", results)
+        parts = [hidden, *affinity(self.organic([target], tokens, splits, results.splits), target)]
+        if pairs:
+            own = tf.unstack(tf.cast(own, tf.int64), axis=1)
+            seen = [_shortened(results.columns[name]) for name, _ in pairs]
+            ids = list(zip(seen, own, strict=True))
+            parts.append(matches(results, ids, segments.owners(splits)))
+        if state is not None:
+            parts += affinity(self.long([hidden], *state_memory(state, splits)), target)
+        return self.tower(parts)
+
+    def _pairs(self) -> list[tuple[str, str]]:
+        pairs = self.architecture.shared_with_ad("organic")
+        return [(seen.name, own.name) for seen, own in pairs if own.kind == "id"]
+
+
+def _shortened(ids: tf.Tensor) -> tf.Tensor:
+    return tf.minimum(ids, ids % _EXACT)  # -1 stays

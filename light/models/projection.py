@@ -1,0 +1,49 @@
+"""A dense layer over inputs that come in parts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from light.ops.dense import dense
+
+
+@keras.saving.register_keras_serializable("light")
+class Projection(keras.layers.Layer):
+    """A dense layer over a list of [rows, width] parts, which it never concatenates.
+
+    With `residual=True` the call takes `onto`, [rows, units], which is added in place of a bias.
+    """
+
+    def __init__(
+        self, units: int, relu: bool = False, residual: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.units, self.relu, self.residual = units, relu, residual
+
+    def build(self, parts_shape: Sequence[tuple[int, int]]) -> None:
+        widths = [shape[-1] for shape in parts_shape]
+        limit = (6 / (sum(widths) + self.units)) ** 0.5  # Glorot's, for the parts together
+        self.kernels = [
+            self.add_weight(
+                shape=(width, self.units),
+                initializer=keras.initializers.RandomUniform(-limit, limit),
+                name=f"kernel_{index}",
+            )
+            for index, width in enumerate(widths)
+        ]
+        if not self.residual:
+            # Tables start at zero, where a ReLU with no bias would pass no gradient to them.
+            start = keras.initializers.RandomUniform(-0.05, 0.05)
+            self.bias = self.add_weight(shape=(self.units,), initializer=start, name="bias")
+
+    def call(self, parts: Sequence[tf.Tensor], onto: tf.Tensor | None = None) -> tf.Tensor:
+        total = onto if self.residual else self.bias.value
+        for index, (part, kernel) in enumerate(zip(parts, self.kernels, strict=True), 1):
+            total = dense(part, kernel.value, total, relu=self.relu and index == len(parts))
+        return total
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"units": self.units, "relu": self.relu, "residual": self.residual}
+        return {**super().get_config(), **own}

@@ -1,0 +1,24 @@
+"""Chooses between the fused CPU kernels and their equivalents in stock TensorFlow ops."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import tensorflow as tf
+
+_stock = ContextVar("stock_forms", default=False)
+
+
+@contextmanager
+def stock_forms() -> Iterator[None]:
+    """Whatever runs or is traced inside uses stock ops only, over the same variables."""
+    token = _stock.set(True)
+    try:
+        yield
+    finally:
+        _stock.reset(token)
+
+
+def fused() -> bool:
+    """Whether to use the fused kernels, which exist for the CPU only."""
+    return not (_stock.get() or tf.config.get_visible_devices("GPU"))

@@ -1,0 +1,42 @@
+"""Index arithmetic on row splits, in few ops, all of which also run on a GPU."""
+
+import tensorflow as tf
+
+
+def lengths(splits: tf.Tensor) -> tf.Tensor:
+    """The number of values in each segment."""
+    return splits[1:] - splits[:-1]
+
+
+def from_lengths(sizes: tf.Tensor) -> tf.Tensor:
+    """The splits of segments of these sizes."""
+    return tf.pad(tf.cumsum(sizes), [[1, 0]])
+
+
+def each_alone(count: tf.Tensor) -> tf.Tensor:
+    """The splits that give each of `count` values a segment of its own."""
+    return tf.range(tf.cast(count, tf.int64) + 1)
+
+
+def owners(splits: tf.Tensor) -> tf.Tensor:
+    """For each value, the index of its segment."""
+    ends = splits[1:]
+    ending_here = tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, splits[-1] + 1)
+    return tf.cumsum(ending_here[:-1])
+
+
+def padded_positions(splits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each segment's value indices, [segments, longest], and which of them are real.
+
+    Padding points one past the last value, where `gather_padded` keeps a filler.
+    """
+    longest = tf.maximum(tf.reduce_max(lengths(splits)), 1)
+    positions = splits[:-1, None] + tf.range(longest)
+    real = positions < splits[1:, None]
+    return tf.where(real, positions, splits[-1]), real
+
+
+def gather_padded(values: tf.Tensor, positions: tf.Tensor, filler: int = 0) -> tf.Tensor:
+    """`values` at the positions that `padded_positions` gave."""
+    one_more = [[0, 1]] + [[0, 0]] * (values.shape.rank - 1)
+    return tf.gather(tf.pad(values, one_more, constant_values=filler), positions)

@@ -1,0 +1,85 @@
+"""Merges a table's gradient by row, and updates only the rows that a batch used."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from light.ops.bags import Bags
+
+
+class Upstream(NamedTuple):
+    """The columns of one lookup, and the gradient of its output."""
+
+    columns: Sequence[Bags]
+    summed: bool
+    gradient: tf.Tensor
+
+
+class TableGradient(NamedTuple):
+    """A table's gradient, left in the form that it has at the lookups' outputs."""
+
+    dim: int
+    parts: Sequence[Upstream]
+    seed: tf.Tensor
+
+    @classmethod
+    def of_rows(cls, table: tf.Variable, rows: tf.Tensor, values: tf.Tensor) -> "TableGradient":
+        """From `values`, [n, dim], for the table's `rows`, [n], which may repeat."""
+        part = Upstream([Bags(tf.cast(rows, tf.int64), table.shape[0])], False, values)
+        return cls(table.shape[1], [part], tf.constant(0, tf.int64))
+
+    def merged(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """The distinct rows, [n], and each one's gradient, [n, dim]."""
+        all_rows, values = [], []
+        for columns, summed, gradient in self.parts:
+            count = len(columns)
+            slices = [gradient] * count if summed else tf.split(gradient, count, axis=1)
+            for bags, upstream in zip(columns, slices, strict=True):
+                rows, examples, shares = bags.entries(self.seed)
+                all_rows.append(rows)
+                values.append(tf.gather(upstream, examples) * shares[:, None])
+        rows, places = tf.unique(tf.concat(all_rows, 0))
+        return rows, tf.math.unsorted_segment_sum(tf.concat(values, 0), places, tf.size(rows))
+
+
+def adagrad(
+    table: tf.Variable,
+    squares: tf.Variable,
+    gradient: TableGradient,
+    *,
+    scale: tf.Tensor,
+    rate: tf.Tensor,
+    epsilon: float,
+) -> None:
+    """With g = scale * gradient: squares += g²; table -= rate * g / (sqrt(squares) + epsilon)."""
+    rows, values = gradient.merged()
+    tf.raw_ops.ResourceSparseApplyAdagradV2(
+        var=table.handle,
+        accum=squares.handle,
+        lr=rate,
+        epsilon=epsilon,
+        grad=values * scale,
+        indices=rows,
+    )
+
+
+def lazy_adam(
+    table: tf.Variable,
+    means: tf.Variable,
+    squares: tf.Variable,
+    gradient: TableGradient,
+    *,
+    scale: tf.Tensor,
+    rate: tf.Tensor,
+    epsilon: float,
+    betas: tuple[float, float],
+) -> None:
+    """Adam on the rows that have a gradient. `rate` includes the bias correction."""
+    rows, values = gradient.merged()
+    values *= scale
+    mean = betas[0] * tf.gather(means, rows) + (1 - betas[0]) * values
+    square = betas[1] * tf.gather(squares, rows) + (1 - betas[1]) * tf.square(values)
+    means.scatter_update(tf.IndexedSlices(mean, rows))
+    squares.scatter_update(tf.IndexedSlices(square, rows))
+    table.scatter_sub(tf.IndexedSlices(rate * mean / (tf.sqrt(square) + epsilon), rows))
