@@ -102,9 +102,10 @@ class BuildNative(build_ext):
             list(pool.map(subprocess.check_call, stale))
 
         with_core = [f"-L{output}", "-llight", "-Wl,-rpath,$ORIGIN"]
-        framework = TENSORFLOW.locate_file("tensorflow/libtensorflow_framework.so.2")
+        folder = TENSORFLOW.locate_file("tensorflow")
+        with_tensorflow = [f"{folder}/libtensorflow_{part}.so.2" for part in ("framework", "cc")]
         self.link(core, output / "liblight.so", ["-Wl,--version-script=csrc/core/exports", "-ldl"])
-        self.link(kernels, output / "kernels.so", [*with_core, str(framework)])
+        self.link(kernels, output / "kernels.so", with_core + with_tensorflow)
         self.link(python, bindings, with_core)
         (output / "tensorflow_version.txt").write_text(TENSORFLOW_MINOR)
 

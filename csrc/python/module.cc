@@ -1,3 +1,32 @@
-#include <pybind11/pybind11.h>
+#include "python/module.h"
 
-PYBIND11_MODULE(core, module) { module.doc() = "Bindings over Light's core library."; }
+#include "core/codecs.h"
+#include "core/error.h"
+#include "core/frame.h"
+#include "core/interrupt.h"
+#include "core/locate.h"
+
+PYBIND11_MODULE(core, module) {
+  using namespace light;
+  module.doc() = "Bindings over Light's core library.";
+
+  LoadCodecs(py::str(py::module_::import("zlib_ng.zlib_ng").attr("__file__")),
+             py::str(py::module_::import("isal.isal_zlib").attr("__file__")));
+
+  py::enum_<Code>(module, "Code")
+      .value("CANCELLED", Code::kCancelled)
+      .value("INVALID_ARGUMENT", Code::kInvalidArgument)
+      .value("NOT_FOUND", Code::kNotFound)
+      .value("PERMISSION_DENIED", Code::kPermissionDenied)
+      .value("INTERNAL", Code::kInternal)
+      .value("UNAVAILABLE", Code::kUnavailable)
+      .value("DATA_LOSS", Code::kDataLoss);
+  py::register_exception<Error>(module, "Error");
+
+  module.def("watch_interrupts", WatchInterrupts);
+  module.def("starts_with_record", frame::HasHeader);
+  module.def("survey", Survey);
+  BindPlan(module);
+  BindFeed(module);
+  BindReader(module);
+}

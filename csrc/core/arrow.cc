@@ -1,0 +1,47 @@
+#include "core/arrow.h"
+
+#include "core/error.h"
+
+namespace light {
+namespace {
+
+Array::Type TypeOf(const std::string& format) {
+  if (format == "l") return Array::Type::kInt64;
+  if (format == "f") return Array::Type::kFloat;
+  if (format == "g") return Array::Type::kDouble;
+  if (format == "u" || format == "z") return Array::Type::kBytes;
+  if (format == "+l") return Array::Type::kList;
+  throw Error(Code::kInternal, "An Arrow array of format " + format + " was not cast.");
+}
+
+size_t SizeOf(Array::Type number) { return number == Array::Type::kFloat ? 4 : 8; }
+
+}  // namespace
+
+Array::Array(const ArrowSchema& schema, const ArrowArray& array)
+    : type(TypeOf(schema.format)),
+      validity(array.null_count ? static_cast<const uint8_t*>(array.buffers[0]) : nullptr),
+      first_bit(array.offset) {
+  if (type != Type::kBytes && type != Type::kList) {
+    data = static_cast<const char*>(array.buffers[1]) + array.offset * SizeOf(type);
+    return;
+  }
+  offsets = static_cast<const int32_t*>(array.buffers[1]) + array.offset;
+  if (type == Type::kBytes) data = array.buffers[2];
+  if (type == Type::kList) children.emplace_back(*schema.children[0], *array.children[0]);
+}
+
+std::string_view Array::Bytes(int64_t begin, int64_t end) const {
+  const auto at = [&](int64_t i) { return offsets ? size_t(offsets[i]) : i * SizeOf(type); };
+  return {static_cast<const char*>(data) + at(begin), at(end) - at(begin)};
+}
+
+Table::Table(const ArrowSchema& schema, ArrowArray& array, int64_t first_row)
+    : first_row(first_row), rows(array.length), owned_(array) {
+  for (int64_t i = 0; i < schema.n_children; ++i) {
+    columns.emplace_back(*schema.children[i], *array.children[i]);
+  }
+  array.release = nullptr;
+}
+
+}  // namespace light

@@ -1,0 +1,74 @@
+// A record batch that arrived by Arrow's C Data Interface.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+// Laid out as the interface's specification says.
+struct ArrowSchema {
+  const char *format, *name, *metadata;
+  int64_t flags, n_children;
+  ArrowSchema **children, *dictionary;
+  void (*release)(ArrowSchema*);
+  void* private_data;
+};
+
+struct ArrowArray {
+  int64_t length, null_count, offset, n_buffers, n_children;
+  const void** buffers;
+  ArrowArray **children, *dictionary;
+  void (*release)(ArrowArray*);
+  void* private_data;
+};
+
+namespace light {
+
+// One array of the few types that light.data.tables casts everything to.
+struct Array {
+  enum class Type { kInt64, kFloat, kDouble, kBytes, kList };
+
+  Array(const ArrowSchema& schema, const ArrowArray& array);
+
+  bool valid(int64_t i) const {
+    return !validity || (validity[(first_bit + i) / 8] >> ((first_bit + i) % 8) & 1);
+  }
+  const Array& items() const { return children.front(); }
+
+  template <typename T>
+  T at(int64_t i) const {
+    if constexpr (std::is_same_v<T, std::string_view>) {
+      return {static_cast<const char*>(data) + offsets[i], size_t(offsets[i + 1] - offsets[i])};
+    } else {
+      return static_cast<const T*>(data)[i];
+    }
+  }
+
+  // The memory of the elements from `begin` to `end`. Not for lists.
+  std::string_view Bytes(int64_t begin, int64_t end) const;
+
+  Type type;
+  const uint8_t* validity;
+  int64_t first_bit;
+  const int32_t* offsets = nullptr;  // of bytes and lists
+  const void* data = nullptr;
+  std::vector<Array> children;  // a list has one
+};
+
+// The plan's columns in order, then its group_by column if it has one.
+class Table {
+ public:
+  // Takes `array` over.
+  Table(const ArrowSchema& schema, ArrowArray& array, int64_t first_row);
+  Table(const Table&) = delete;
+  ~Table() { owned_.release(&owned_); }
+
+  std::vector<Array> columns;
+  const int64_t first_row;  // in its file
+  const int64_t rows;
+
+ private:
+  ArrowArray owned_;
+};
+
+}  // namespace light

@@ -1,0 +1,94 @@
+// Raw values to a column's values, whichever file format they came from.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <string_view>
+#include <type_traits>
+
+#include "core/error.h"
+#include "core/hash.h"
+#include "core/plan.h"
+
+namespace light {
+
+// The raw value that stands for a null.
+template <typename In>
+In Missing() {
+  if constexpr (std::is_same_v<In, int64_t>) return kMissingId;
+  return std::numeric_limits<In>::quiet_NaN();  // of a string_view, the empty one
+}
+
+template <typename Out>
+Out Padding() {
+  if constexpr (std::is_same_v<Out, int64_t>) return kNoBucket;
+  return Missing<Out>();
+}
+
+namespace convert {
+
+template <typename Float>
+void ToWholeNumbers(const Column& column, const Float* in, size_t count, int64_t* out) {
+  constexpr Float kExactBelow = int64_t{1} << std::numeric_limits<Float>::digits;
+  for (size_t i = 0; i < count; ++i) {
+    const bool exact = std::abs(in[i]) < kExactBelow;
+    out[i] = exact ? int64_t(in[i]) : kMissingId;
+    if (exact ? out[i] == in[i] : std::isnan(in[i])) continue;
+    throw RowError(i, fmt::format("\"{}\" holds {}, {}. Read it as a number, or store it as "
+                                  "integers or strings.",
+                                  column.name, in[i],
+                                  exact ? "which is no whole number"
+                                        : "a float too large to be an exact whole number"));
+  }
+}
+
+template <typename In>
+void ToFloats(const Column& column, const In* in, size_t count, float* out) {
+  for (size_t i = 0; i < count; ++i) out[i] = in[i] == Missing<In>() ? NAN : float(in[i]);
+  if (column.value != Value::kLabel) return;
+  for (size_t i = 0; i < count; ++i) {
+    if (in[i] == 0 || in[i] == 1) continue;
+    throw RowError(i, fmt::format("\"{}\" holds {}, but a label is 0 or 1.", column.name, in[i]));
+  }
+}
+
+}  // namespace convert
+
+// A RowError from here counts values.
+template <typename In, typename Out>
+void Convert(const Column& column, const In* in, size_t count, Out* out) {
+  constexpr bool kFromText = std::is_same_v<In, std::string_view>;
+  constexpr bool kToText = std::is_same_v<Out, std::string_view>;
+  if constexpr (std::is_same_v<Out, int64_t>) {
+    if (column.value == Value::kId) {
+      const Buckets buckets(column.buckets);
+      if constexpr (kFromText) {
+        for (size_t i = 0; i < count; ++i) out[i] = in[i].empty() ? kNoBucket : buckets.Of(in[i]);
+      } else if constexpr (std::is_same_v<In, int64_t>) {
+        LIGHT_SIMD(HashIntegers)(in, count, buckets, kNoBucket, out);
+      } else {
+        convert::ToWholeNumbers(column, in, count, out);
+        LIGHT_SIMD(HashIntegers)(out, count, buckets, kNoBucket, out);
+      }
+      return;
+    }
+  }
+  if constexpr (kFromText != kToText) {
+    throw RowError(0, fmt::format("\"{}\" holds {}, but is read as {}.", column.name,
+                                  kFromText ? "strings" : "numbers",
+                                  kToText                         ? "strings"
+                                  : column.value == Value::kLabel ? "a label, which is 0 or 1"
+                                                                  : "a number"));
+  } else if constexpr (std::is_same_v<Out, float>) {
+    convert::ToFloats(column, in, count, out);
+  } else if constexpr (std::is_same_v<In, Out>) {
+    std::copy_n(in, count, out);
+  } else {
+    convert::ToWholeNumbers(column, in, count, out);
+  }
+}
+
+}  // namespace light

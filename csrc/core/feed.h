@@ -1,0 +1,69 @@
+// Where a Python fetch thread meets a lane: it fills one buffer while the lane empties the other.
+// Core never calls Python, so no native thread ever waits for the GIL.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "core/arrow.h"
+#include "core/buffer.h"
+#include "core/channel.h"
+#include "core/plan.h"
+#include "core/position.h"
+
+namespace light {
+
+class Feed {
+ public:
+  struct File {
+    const Split* split;
+    Cursor start;
+  };
+  struct Bytes {
+    char* data;
+    size_t size;
+  };
+  struct EndOfFile {};
+  struct EndOfEpoch {};
+  // An epoch is (File, Bytes or Table..., EndOfFile or Error)..., EndOfEpoch.
+  using Piece = std::variant<File, Bytes, std::unique_ptr<Table>, EndOfFile, Error, EndOfEpoch>;
+
+  Feed(std::shared_ptr<const Plan> plan, size_t lane, int64_t epoch, Cursor start);
+
+  // For the fetch thread. After Cancel, these throw.
+  std::optional<File> NextFile();
+  Bytes Acquire();  // waits for an empty buffer
+  void Put(Piece piece) { pieces_.Push(std::move(piece)); }
+  bool cancelled() const { return pieces_.cancelled(); }
+  const Plan& plan() const { return *plan_; }
+
+  // For the lane.
+  Piece Take() { return pieces_.Pop(); }
+  void Recycle(char* buffer) { empty_.Push(buffer); }
+  void Warn(std::string message);  // returns once it is logged
+  void Cancel();
+
+ private:
+  const std::shared_ptr<const Plan> plan_;
+  const size_t lane_;
+  int64_t epoch_;
+  Cursor next_;
+  std::vector<uint32_t> splits_;
+
+  std::vector<Buffer> buffers_;
+  Channel<char*> empty_;
+  Channel<Piece> pieces_;
+  const std::shared_ptr<Channel<bool>> logged_ = std::make_shared<Channel<bool>>(1);
+};
+
+struct Warning {
+  std::string message;
+  std::shared_ptr<Channel<bool>> logged;
+};
+
+// What core asks of Python: a thread for each new feed, and a log line for each warning.
+using Errand = std::variant<std::shared_ptr<Feed>, Warning>;
+Channel<Errand>& Errands();
+
+}  // namespace light

@@ -1,0 +1,116 @@
+#include "core/locate.h"
+
+#include "core/block.h"
+#include "core/wire.h"
+
+namespace light {
+namespace {
+
+using wire::Delimited;
+
+std::string Padded(std::string_view name) { return std::string(name).append(Block::kSlack, '\0'); }
+
+// One map entry in any form: long, or with its value before its key.
+bool ReadEntry(std::string_view& map, std::string_view& name, std::string_view& value) {
+  std::string_view entry;
+  if (!wire::ReadField(map, 1, entry)) return false;
+  const bool whole = entry.data()[0] == Delimited(1)
+                         ? wire::ReadField(entry, 1, name) && wire::ReadField(entry, 2, value)
+                         : wire::ReadField(entry, 2, value) && wire::ReadField(entry, 1, name);
+  return whole && entry.empty();
+}
+
+}  // namespace
+
+// The table index at which the name is, or would be put.
+[[gnu::always_inline]] inline size_t Locator::Probe(std::string_view name, uint64_t& head,
+                                                    uint64_t& tail) const {
+  static constexpr uint64_t kMasks[] = {0,          0xff,         0xffff,         0xffffff,
+                                        0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff,
+                                        UINT64_MAX};
+  const size_t size = name.size(), in_word = size < 8 ? size : 8;
+  head = Load<uint64_t>(name.data()) & kMasks[in_word];
+  tail = Load<uint64_t>(name.data() + size - in_word) & kMasks[in_word];
+  size_t index = (head * 0x9e3779b97f4a7c15 + (tail >> 8) * 0xc2b2ae3d27d4eb4f) >> shift_;
+  for (; table_[index]; ++index) {
+    const Key& key = keys_[table_[index]];
+    if (((key.head ^ head) | (key.tail ^ tail) | (key.name.size() ^ size)) == 0 &&
+        (size <= 16 || key.name == name)) {
+      break;
+    }
+  }
+  return index;
+}
+
+Locator::Locator(Section section, const std::vector<std::string>& names)
+    : section_(section), keys_(1), shift_(__builtin_clzll(32 * (names.size() + 8))) {
+  table_.resize((size_t{1} << (64 - shift_)) + names.size() + 1);  // probes never wrap around
+  for (const std::string& name : names) {
+    Key key{0, 0, name};
+    uint32_t& slot = table_[Probe({Padded(name).data(), name.size()}, key.head, key.tail)];
+    if (slot) continue;
+    slot = keys_.size();
+    keys_.push_back(std::move(key));
+  }
+}
+
+size_t Locator::Slot(std::string_view name) const {
+  uint64_t head, tail;
+  return table_[Probe({Padded(name).data(), name.size()}, head, tail)];
+}
+
+bool Locator::LocateEntries(std::string_view map, std::string_view* found, size_t stride) const {
+  const char *p = map.data(), *const end = p + map.size();
+  while (p < end) {
+    // Nearly every entry is: tag, size, tag, size, name, tag, size, value; each size one byte.
+    const int size = uint8_t(p[1]), name_size = p[3] & 0x7f, value_size = size - name_size - 4;
+    std::string_view name(p + 4, name_size), value(p + 6 + name_size, value_size);
+    const char* next = p + 2 + size;
+    if (__builtin_expect((Load<uint32_t>(p) & 0x80ff80ff) != (Delimited(1) << 16 | Delimited(1)) ||
+                             Load<uint16_t>(p + 4 + name_size) != value_size * 256 + Delimited(2) ||
+                             next > end,
+                         false)) {
+      std::string_view rest(p, end - p), long_name, long_value;
+      if (!ReadEntry(rest, long_name, long_value)) return false;
+      name = long_name, value = long_value, next = rest.data();
+    }
+    uint64_t head, tail;
+    found[table_[Probe(name, head, tail)] * stride] = value;
+    p = next;
+  }
+  return true;
+}
+
+bool Locator::Locate(std::string_view record, std::string_view* found, size_t stride) const {
+  while (!record.empty()) {
+    std::string_view map;
+    const bool valid = wire::ReadTag(record, Delimited(int(section_)))
+                           ? wire::ReadBytes(record, map) && LocateEntries(map, found, stride)
+                           : wire::SkipField(record);
+    if (!valid) return false;
+  }
+  return true;
+}
+
+bool IsExample(std::string_view record) {
+  static const auto* nothing = new Locator(Section::kFeatures, {});
+  std::string_view unwanted;
+  return nothing->Locate(record, &unwanted, 0);
+}
+
+std::map<std::string, std::set<int>> Survey(const std::vector<std::string>& records) {
+  std::map<std::string, std::set<int>> kinds;
+  for (const std::string& record : records) {
+    const std::string padded = Padded(record);
+    std::string_view rest(padded.data(), record.size()), map, name, feature;
+    while (wire::ReadTag(rest, Delimited(1)) ? wire::ReadBytes(rest, map) : wire::SkipField(rest)) {
+      while (ReadEntry(map, name, feature)) {
+        std::set<int>& seen = kinds[std::string(name)];
+        if (!feature.empty()) seen.insert(feature[0] >> 3);
+      }
+    }
+  }
+  return kinds;
+}
+
+}  // namespace light

@@ -1,0 +1,93 @@
+// Everything that a reader needs to know. Python fills it in; it reaches the op as bytes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <vector>
+
+namespace light {
+
+enum class Source {
+  kRecords,   // TFRecord, handed on as it is
+  kExamples,  // TFRecord of tf.train.Example or SequenceExample
+  kTables,    // Arrow batches
+};
+
+// A file, or a share of its requests.
+struct Split {
+  std::string url;
+  int64_t size = 0;
+  uint64_t first = 0, last = UINT64_MAX;  // the share, on a scale of all uint64
+
+  auto Fields() { return std::tie(url, size, first, last); }
+};
+
+enum class Value {
+  kInt64,   // these three are the types of tf.io's specs
+  kFloat,   //
+  kBytes,   //
+  kId,      // any type, hashed to int64
+  kNumber,  // any number, as float
+  kLabel,   // 0 or 1, as float
+};
+
+enum class Layout {
+  kFixed,   // exactly `width` values; `fill` stands in for an absent cell
+  kPadded,  // at most `width` values, then missing ones
+  kRagged,  // a multiple of `width` values
+};
+
+struct Column {
+  std::string name;
+  Value value = Value::kInt64;
+  Layout layout = Layout::kFixed;
+  int64_t width = 1;
+  int64_t keep = 0;  // if above 0, only a cell's last so many values count
+  int64_t buckets = 1;
+  std::vector<std::string> fill;  // the bytes of each default value
+  bool steps = false;             // a row holds a list of cells, not one
+  bool steps_required = false;    // and that list may not be absent
+  bool shared = false;            // decoded once a request
+
+  auto Fields() {
+    return std::tie(name, value, layout, width, keep, buckets, fill, steps, steps_required, shared);
+  }
+};
+
+struct Plan {
+  Source source = Source::kExamples;
+  std::vector<Split> splits;
+  std::string fetch_options;  // only the fetch threads read this
+  bool fetch_shares = false;  // they cut out each split's share themselves
+  std::vector<Column> columns;
+  std::vector<std::vector<int64_t>> aligned;  // sets of columns with equally long cells
+  std::string group_by;
+  uint64_t subset_first = 0, subset_last = UINT64_MAX;  // of the hashes of requests to keep
+  bool request_splits = false;  // a batch also says where its requests start
+
+  int64_t batch_size = 1;
+  bool drop_remainder = false;
+  int64_t shuffle_buffer = 0;
+  uint64_t seed = 0;
+  int64_t epochs = 1;  // or -1: no end
+  int64_t lanes = 1;
+  bool deterministic = true;
+  uint64_t order_id = 0;  // differs between plans whose positions mean different things
+  std::string start;      // a serialized Position, or empty
+
+  int64_t buffer_size = 1 << 20;
+  int64_t buffers = 2;
+  int64_t threads = 1;
+  bool skip_corrupt = false;
+  int64_t max_record_size = 256 << 20;
+
+  auto Fields() {
+    return std::tie(source, splits, fetch_options, fetch_shares, columns, aligned, group_by,
+                    subset_first, subset_last, request_splits, batch_size, drop_remainder,
+                    shuffle_buffer, seed, epochs, lanes, deterministic, order_id, start,
+                    buffer_size, buffers, threads, skip_corrupt, max_record_size);
+  }
+};
+
+}  // namespace light

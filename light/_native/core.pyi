@@ -1,0 +1,114 @@
+"""csrc/python/. The headers in csrc/core/ describe these types."""
+
+from enum import Enum, auto
+from typing import Any, Self
+
+class Error(Exception): ...
+
+class Code(Enum):
+    CANCELLED = auto()
+    INVALID_ARGUMENT = auto()
+    NOT_FOUND = auto()
+    PERMISSION_DENIED = auto()
+    INTERNAL = auto()
+    UNAVAILABLE = auto()
+    DATA_LOSS = auto()
+
+class Source(Enum):
+    RECORDS = auto()
+    EXAMPLES = auto()
+    TABLES = auto()
+
+class Value(Enum):
+    INT64 = auto()
+    FLOAT = auto()
+    BYTES = auto()
+    ID = auto()
+    NUMBER = auto()
+    LABEL = auto()
+
+class Layout(Enum):
+    FIXED = auto()
+    PADDED = auto()
+    RAGGED = auto()
+
+class Split:
+    url: str
+    size: int
+    first: int
+    last: int
+    def __init__(self, url: str, size: int, first: int, last: int, /) -> None: ...
+
+class Column:
+    name: str
+    value: Value
+    layout: Layout
+    width: int
+    keep: int
+    buckets: int
+    fill: list[bytes]
+    steps: bool
+    steps_required: bool
+    shared: bool
+
+class Plan:
+    source: Source
+    splits: list[Split]
+    fetch_options: str
+    fetch_shares: bool
+    columns: list[Column]
+    aligned: list[list[int]]
+    group_by: str
+    subset_first: int
+    subset_last: int
+    request_splits: bool
+    batch_size: int
+    drop_remainder: bool
+    shuffle_buffer: int
+    seed: int
+    epochs: int
+    lanes: int
+    deterministic: bool
+    order_id: int
+    start: bytes
+    buffer_size: int
+    buffers: int
+    threads: int
+    skip_corrupt: bool
+    max_record_size: int
+    def check_start(self) -> None: ...
+    def serialize(self) -> bytes: ...
+
+class Reader:
+    def __init__(self, plan: Plan, /) -> None: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> list[Any]: ...
+
+class Loan:
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    def commit(self, size: int, /) -> None: ...
+
+class File:
+    split: Split
+    row: int
+    offset: int
+
+class Feed:
+    options: str
+    def next_file(self) -> File | None: ...
+    def acquire(self) -> Loan: ...
+    def put_table(self, batch: object, first_row: int, /) -> None: ...
+    def end_file(self) -> None: ...
+    def fail(self, code: Code, message: str, /) -> None: ...
+    def cancelled(self) -> bool: ...
+    def cancel(self) -> None: ...
+
+class Warning:
+    message: str
+    def logged(self) -> None: ...
+
+def next_errand() -> Feed | Warning: ...
+def end_errands() -> None: ...
+def watch_interrupts() -> None: ...
+def starts_with_record(head: bytes, /) -> bool: ...
+def survey(records: list[bytes], /) -> dict[str, set[int]]: ...

@@ -1,0 +1,13 @@
+from .dataset import read as read
+from .dataset import records as records
+from .delimited import Csv as Csv
+from .faults import explain as explain
+from .options import Options as Options
+from .sampling import estimate_rows as estimate_rows
+from .sampling import sample as sample
+from .specs import POSITION as POSITION
+from .specs import REQUEST_SPLITS as REQUEST_SPLITS
+from .specs import Hashed as Hashed
+from .specs import Label as Label
+from .specs import Number as Number
+from .stores import list_files as list_files

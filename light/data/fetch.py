@@ -1,0 +1,114 @@
+"""The Python threads that bring files to core: one for each lane of each running reader."""
+
+import atexit
+import threading
+from contextlib import suppress
+from functools import cache
+
+import pyarrow as pa
+
+from light._native import core
+from light.data import tables
+from light.data.faults import DamageError, code_of, logger, report
+from light.data.parquet import ParquetFile
+from light.data.source import Source
+from light.data.stores import File
+
+_FIRST_READ = 256 << 10  # reads double from here, so that the first batch need not wait long
+
+_running: dict[threading.Thread, core.Feed] = {}
+
+
+@cache
+def start() -> None:
+    """Starts the thread that runs core's errands."""
+    thread = threading.Thread(target=_run_errands, name="light-errands", daemon=True)
+    thread.start()
+    atexit.register(_stop, thread)
+
+
+def _run_errands() -> None:
+    while True:
+        try:
+            errand = core.next_errand()
+        except core.Error:  # Python is exiting
+            return
+        if isinstance(errand, core.Feed):
+            thread = threading.Thread(target=_serve, args=[errand], name="light-fetch", daemon=True)
+            _running[thread] = errand
+            thread.start()
+        else:
+            logger.warning("%s", errand.message)
+            with suppress(core.Error):
+                errand.logged()
+        del errand  # or a closed reader's buffers would live until the next errand
+
+
+def _stop(errands: threading.Thread) -> None:
+    """A thread that returns from native code while Python shuts down aborts the process."""
+    core.end_errands()
+    errands.join()
+    for thread, feed in _running.copy().items():
+        feed.cancel()
+        thread.join(timeout=2)
+
+
+def _serve(feed: core.Feed) -> None:
+    source = Source.model_validate_json(feed.options)
+    fetcher = _Bytes(feed, source) if source.format == "tfrecord" else _Tables(feed, source)
+    with suppress(core.Error):  # the reader was closed
+        while file := feed.next_file():
+            try:
+                fetcher.fetch(file)
+            except core.Error:
+                raise
+            except Exception as error:
+                url, message = file.split.url, str(error)
+                feed.fail(code_of(error), message if url in message else f"{url}: {error!r}")
+            else:
+                feed.end_file()
+    del _running[threading.current_thread()]
+
+
+class _Bytes:
+    def __init__(self, feed: core.Feed, source: Source) -> None:
+        self._feed, self._source = feed, source
+        self._read_size = _FIRST_READ
+
+    def fetch(self, file: core.File) -> None:
+        split = file.split
+        with self._source.open(File(split.url, split.size), self._feed.cancelled) as stream:
+            stream.seek(file.offset)
+            while stream.tell() < split.size:
+                loan, size = self._feed.acquire(), 0
+                try:
+                    size = stream.readinto(memoryview(loan)[: self._read_size]) or 0
+                finally:
+                    loan.commit(size)
+                self._read_size += size if size == self._read_size else 0
+
+
+class _Tables:
+    def __init__(self, feed: core.Feed, source: Source) -> None:
+        self._feed, self._source = feed, source
+
+    def fetch(self, file: core.File) -> None:
+        try:
+            self._fetch(file)
+        except DamageError as error:
+            report(error, self._source.skip_corrupt, "the rest of the file")
+
+    def _fetch(self, file: core.File) -> None:
+        split, columns = file.split, self._source.columns
+        with self._source.open_table(File(split.url, split.size), self._feed.cancelled) as table:
+            if isinstance(table, ParquetFile):
+                key = columns[-1] if columns[-1].value == "KEY" else None
+                rows = table.share(split.first, split.last, key)
+                batches = table.batches(columns, range(max(rows.start, file.row), rows.stop))
+            else:
+                batches = table.batches(columns)
+            for first_row, arrays in batches:
+                cast = [
+                    tables.conform(*pair, split.url) for pair in zip(arrays, columns, strict=True)
+                ]
+                self._feed.put_table(pa.record_batch(cast, [""] * len(cast)), first_row)

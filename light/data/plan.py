@@ -1,0 +1,85 @@
+"""Writes the plan that core's reader follows. Imports no TensorFlow."""
+
+import hashlib
+import signal
+from collections.abc import Sequence
+
+from light._native import core
+from light.data import fetch, sharding
+from light.data.options import Options
+from light.data.source import Source
+from light.data.specs import check_count
+from light.data.stores import File
+from light.data.tables import Wanted
+from light.errors import InputError
+
+_LOCAL_BUFFER, _REMOTE_BUFFER = 1 << 20, 16 << 20
+
+
+def new_column(name: str, value: core.Value, layout: core.Layout, **fields: object) -> core.Column:
+    column = core.Column()
+    column.name, column.value, column.layout = name, value, layout
+    for field, setting in fields.items():
+        setattr(column, field, setting)
+    return column
+
+
+def make_plan(
+    files: Sequence[File], columns: Sequence[core.Column] | None, batch_size: int, options: Options
+) -> core.Plan:
+    """With no `columns`, the plan yields serialized records. Fetch threads stand ready for it."""
+    check_count("batch_size", batch_size, 1, 2**31 - 1)
+    plan = core.Plan()
+    if columns is None:
+        if options.format not in (None, "tfrecord"):
+            raise InputError("light.data.records reads TFRecord only. Use light.data.read.")
+        source = Source(format="tfrecord", timeout=options.timeout)
+        plan.source = core.Source.RECORDS
+    else:
+        key = [Wanted(options.group_by, "KEY")] if options.group_by else []
+        source = Source.of(files, [*map(_wanted, columns), *key], options)
+        plan.source = core.Source.EXAMPLES if source.format == "tfrecord" else core.Source.TABLES
+        plan.columns = list(columns)
+        if plan.source == core.Source.TABLES:
+            source.check_columns(files)
+
+    plan.splits = splits = sharding.splits(files, *(options.shard or (0, 1)))
+    plan.fetch_options = source.model_dump_json()
+    plan.fetch_shares = source.format == "parquet"
+    plan.group_by = options.group_by or ""
+    low, high = (int(edge * sharding.SCALE) for edge in map(float, options.subset))
+    plan.subset_first, plan.subset_last = low, high - 1
+    plan.batch_size, plan.drop_remainder = batch_size, options.drop_remainder
+    plan.shuffle_buffer, plan.seed = options.shuffle_buffer, int(options.seed) % 2**64
+    plan.epochs = -1 if options.epochs is None else options.epochs
+    plan.lanes = max(1, min(options.cycle_length, len(splits)))
+    plan.deterministic = options.deterministic
+    local = all(file.url.startswith("/") for file in files)
+    largest = max(file.size for file in files)
+    tuned = _LOCAL_BUFFER if local else _REMOTE_BUFFER
+    plan.buffer_size = max(1, min(options.buffer_size or tuned, largest))
+    plan.buffers, plan.threads = options.buffers, options.threads
+    plan.skip_corrupt, plan.max_record_size = options.on_corrupt == "skip", options.max_record_size
+    plan.order_id, plan.start = _order_id(plan), options.start
+    try:
+        plan.check_start()
+    except core.Error as error:
+        raise InputError(str(error)) from None
+
+    fetch.start()
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        core.watch_interrupts()
+    return plan
+
+
+def _wanted(column: core.Column) -> Wanted:
+    listed = column.layout == core.Layout.RAGGED or column.width > 1 or column.keep > 0
+    return Wanted(column.name, column.value.name, listed, column.steps, bool(column.fill))
+
+
+def _order_id(plan: core.Plan) -> int:
+    """Covers all that decides the order. A log that moved to another folder is the same log."""
+    splits = [(s.url.rpartition("/")[2], s.size, s.first, s.last) for s in plan.splits]
+    subset = plan.subset_first, plan.subset_last
+    facts = splits, subset, plan.group_by, plan.shuffle_buffer, plan.seed, plan.lanes
+    return int.from_bytes(hashlib.blake2b(ascii(facts).encode(), digest_size=8).digest())

@@ -1,0 +1,64 @@
+"""How to open the files of one dataset. It travels to the fetch threads inside the plan."""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Self
+
+from pydantic import BaseModel
+
+from light.data import formats, tables
+from light.data.delimited import Csv, CsvFile
+from light.data.faults import DamageError
+from light.data.options import Options
+from light.data.parquet import ParquetFile
+from light.data.stores import File, open_file
+from light.data.tables import Wanted
+
+
+class Source(BaseModel, frozen=True):
+    format: str
+    csv: Csv = Csv()
+    columns: tuple[Wanted, ...] = ()
+    timeout: float = 60.0
+    skip_corrupt: bool = False
+
+    @classmethod
+    def of(cls, files: Sequence[File], columns: Sequence[Wanted], options: Options) -> Self:
+        format = options.format or formats.detect(files, [c.name for c in columns], options.timeout)
+        return cls(
+            format="csv" if isinstance(format, Csv) else format,
+            csv=format if isinstance(format, Csv) else Csv(),
+            columns=tuple(columns),
+            timeout=options.timeout,
+            skip_corrupt=options.on_corrupt == "skip",
+        )
+
+    def open(self, file: File, cancelled: Callable[[], bool] = lambda: False) -> io.RawIOBase:
+        return open_file(file, timeout=self.timeout, cancelled=cancelled)
+
+    @contextmanager
+    def open_table(
+        self, file: File, cancelled: Callable[[], bool] = lambda: False
+    ) -> Iterator[ParquetFile | CsvFile]:
+        with self.open(file, cancelled) as stream:
+            if self.format == "parquet":
+                yield ParquetFile(file.url, stream, self.skip_corrupt)
+            else:
+                yield CsvFile(file.url, stream, self.csv, self.skip_corrupt)
+
+    def check_columns(self, files: Sequence[File]) -> None:
+        """Tables may gain columns over time, but one that no file has is a mistake."""
+        missing = [column.name for column in self.columns if not column.optional]
+        first = None
+        for file in (*files[:1], *files[:0:-1]):  # the newest are likeliest to have it
+            if not missing:
+                return
+            try:
+                with self.open_table(file) as table:
+                    missing = [name for name in missing if not tables.find(name, table.names)]
+                    first = first or (table.names and (file.url, table.names))
+            except DamageError:  # reported when its turn comes
+                return
+        if missing and first:
+            raise tables.no_such_column(first[0], missing[0], first[1])

@@ -1,0 +1,120 @@
+"""What the text in a CSV column means: numbers, ids, lists or just text."""
+
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from light.data.tables import Wanted
+from light.errors import InputError
+
+_WORDS = {"true": "1", "false": "0"} | dict.fromkeys(
+    ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
+)
+_NUMBER = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?$|^[-+]?inf(inity)?$"
+_INEXACT = r"^-?(\d*\.\d+(e[-+]?\d+)?|\de[-+]\d+)$"
+_LIST = r"^\[.*\]$|[|^]|^-?\d+( -?\d+)+$|^-?\d+([,;] ?-?\d+){2,}$"
+
+
+class TextColumn:
+    """One column of one file. Its first rows settle how all of them are read."""
+
+    def __init__(self, url: str, first_rows: pa.Array, delimiter: str) -> None:
+        self._url = url
+        # "1,5" is a number where commas are free to mean that, but "1,500" alone would be a guess.
+        self._decimal_comma = (
+            delimiter != ","
+            and _any(first_rows, r"^-?(\d+,(\d\d?|\d{4,})|0,\d+)$")
+            and _all(self._cleaned(first_rows, decimal_comma=True), _NUMBER)
+            and not _any(first_rows, r"\.")
+        )
+        self._listed = not self._decimal_comma and _any(first_rows, _LIST)
+        values = _split(first_rows).values if self._listed else first_rows
+        self._numeric = _all(self._cleaned(values, self._decimal_comma), _NUMBER)
+
+    def read(self, text: pa.Array, wanted: Wanted, first_row: int) -> pa.Array:
+        listed = wanted.listed or wanted.steps or (wanted.value == "ANY" and self._listed)
+        lists = _split(text) if listed else None
+        try:
+            values = self._values(text if lists is None else lists.values, wanted.value)
+        except _BadValueError as error:
+            index, value, cause = error.args
+            row = index if lists is None else pc.list_parent_indices(lists)[index].as_py()
+            place = f"{self._url}, row {first_row + row + 1}"
+            raise InputError(f'{place}: "{wanted.name}" holds "{value}", {cause}.') from None
+        if lists is None:
+            return values
+        return pa.ListArray.from_arrays(lists.offsets, values, mask=lists.is_null())
+
+    def _values(self, text: pa.Array, value: str) -> pa.Array:
+        if value in ("BYTES", "KEY") or (value in ("ID", "ANY") and not self._numeric):
+            return text
+        if value in ("ID", "INT64"):
+            whole = self._whole(text)
+            return whole if value == "ID" else _cast(whole, text, pa.int64(), "no integer")
+        if value == "ANY":
+            with suppress(_BadValueError):
+                whole = self._whole(text)
+                with suppress(pa.ArrowInvalid):
+                    return whole.cast(pa.int64())
+                if _all(whole, r"^-?\d+$"):
+                    return whole  # too long for int64
+            with suppress(_BadValueError):
+                return self._values(text, "NUMBER")
+            return text
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.float64())
+        return _cast(self._cleaned(text, self._decimal_comma), text, pa.float64(), "no number")
+
+    def _whole(self, text: pa.Array) -> pa.Array:
+        """Without the ".0" that pandas gives to the integers of a column with nulls."""
+        if pc.all(pc.ascii_is_decimal(text), min_count=0).as_py():
+            return text
+        cleaned = self._cleaned(text, self._decimal_comma)
+        whole = pc.replace_substring_regex(cleaned, r"^(-?\d{1,15})\.0*$", r"\1")
+        if (index := pc.index(pc.match_substring_regex(whole, _INEXACT), True).as_py()) >= 0:
+            raise _BadValueError(index, text[index], "a fraction or a float too large to be exact")
+        # Any other text keeps its letter case.
+        return pc.if_else(pc.match_substring_regex(whole, r"^-?\d+$"), whole, text)
+
+    @staticmethod
+    def _cleaned(text: pa.Array, decimal_comma: bool) -> pa.Array:
+        text = pc.ascii_lower(pc.ascii_trim_whitespace(text))
+        word = pc.index_in(text, pa.array(_WORDS))
+        text = pc.if_else(word.is_valid(), pa.array(_WORDS.values()).take(word), text)
+        return pc.replace_substring(text, ",", ".") if decimal_comma else text
+
+
+class _BadValueError(Exception):
+    """Holds a value's index, the value, and what is wrong with it."""
+
+
+def _cast(cleaned: pa.Array, text: pa.Array, target: pa.DataType, cause: str) -> pa.Array:
+    with suppress(pa.ArrowInvalid):
+        return cleaned.cast(target)
+    good, bad = 0, len(cleaned)  # pyarrow does not say where, so halve
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        try:
+            cleaned[good:middle].cast(target)
+            good = middle
+        except pa.ArrowInvalid:
+            bad = middle
+    raise _BadValueError(good, text[good], f"which is {cause}")
+
+
+def _split(text: pa.Array) -> pa.ListArray:
+    """Reads `a|b`, `a^b`, `a,b`, `a;b` and `['a', 'b']`; between numbers, spaces will do too."""
+    text = pc.ascii_trim(text, "[] \n'\"")
+    spaced = pc.match_substring_regex(text, r"^[-+.\de]+(\s+[-+.\de]+)+$")
+    text = pc.if_else(spaced, pc.replace_substring_regex(text, r"\s+", "|"), text)
+    text = pc.replace_substring_regex(text, r"""['"]?\s*[\^,;]\s*['"]?|'\s+'""", "|")
+    return pc.split_pattern(pc.if_else(pc.equal(text, ""), None, text), "|")
+
+
+def _any(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def _all(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(text, pattern), min_count=0).as_py())
