@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -17,3 +18,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("../shared/data is absent")
     return folder
+
+
+@pytest.fixture(params=["fused", "stock"])
+def form(request):
+    """Runs a test once on the fused kernels and once on the stock ops."""
+    from light.ops.forms import stock_forms
+
+    with stock_forms() if request.param == "stock" else contextlib.nullcontext():
+        yield

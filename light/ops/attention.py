@@ -3,6 +3,8 @@
 import tensorflow as tf
 
 from light.ops import segments
+from light.ops.forms import fused
+from light.ops.library import kernels
 
 
 def attention(
@@ -24,7 +26,14 @@ def attention(
     Returns:
         [queries, heads, width], zero for a query whose segment has no keys.
     """
+    if fused() and queries.dtype == tf.float32:
+        return kernels.light_attention(queries, keys, values, query_splits, key_splits).outputs
     return _stock(queries, keys, values, query_splits, key_splits)
+
+
+@tf.RegisterGradient("LightAttention")
+def _gradient(op: tf.Operation, upstream: tf.Tensor, _: tf.Tensor) -> list[tf.Tensor | None]:
+    return [*kernels.light_attention_grad(*op.inputs, *op.outputs, upstream), None, None]
 
 
 def _stock(

@@ -1,13 +1,14 @@
 """Columns of ids, as lookups and updates take them."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from light.ops import segments
 
 # Dropout compares a 16-bit hash of the table row and the seed with a threshold.
-# csrc/core/bags.h holds the same rule.
+# csrc/core/bags.cc holds the same rule.
 _DROPOUT_RANGE = 1 << 16
 _DROPOUT_FACTOR = 0x5BD1E995
 
@@ -60,3 +61,23 @@ class Bags(NamedTuple):
         mixed = bits.bitwise_xor(mixed, bits.right_shift(mixed, 15))
         mixed = bits.bitwise_and(mixed * _DROPOUT_FACTOR, low)
         return bits.right_shift(mixed, 16) >= self.threshold
+
+
+def starts(columns: Sequence[Bags], summed: bool, dim: int) -> list[int]:
+    """Where each column's vector starts in a row of a lookup's output."""
+    return [0 if summed else index * dim for index in range(len(columns))]
+
+
+def kernel_arguments(columns: Sequence[Bags], seed: tf.Tensor) -> dict[str, Any]:
+    """The columns as the fused kernels take them. Any scalar stands for "no row splits"."""
+    ids = [bags.ids for bags in columns]
+    return {
+        "ids": [x.values if isinstance(x, tf.RaggedTensor) else x for x in ids],
+        "splits": [
+            tf.cast(x.row_splits, tf.int64) if isinstance(x, tf.RaggedTensor) else seed for x in ids
+        ],
+        "seed": seed,
+        "buckets": [bags.buckets for bags in columns],
+        "offsets": [bags.offset for bags in columns],
+        "thresholds": [bags.threshold for bags in columns],
+    }

@@ -6,8 +6,11 @@ from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
 import tensorflow as tf
+from tensorflow.python.ops.resource_variable_ops import variable_accessed
 
-from light.ops.bags import Bags
+from light.ops.bags import Bags, kernel_arguments, starts
+from light.ops.forms import fused
+from light.ops.library import kernels
 
 
 class Lookup(NamedTuple):
@@ -50,15 +53,41 @@ def lookup(
     Returns [examples, columns * dim] with "concat", and [examples, dim] with "sum".
     """
     summed = combine == "sum"
-    recorder = _recorder.get()
+    recorder, form = _recorder.get(), _fused if fused() else _stock
     if recorder is None or not table.trainable:
         columns = [bags._replace(dropout=0.0) for bags in columns]
-        return _stock(table, columns, summed, tf.constant(0, tf.int64))
+        return form(table, columns, summed, tf.constant(0, tf.int64))
     with recorder.tape.stop_recording():
-        output = _stock(table, columns, summed, recorder.seed)
+        output = form(table, columns, summed, recorder.seed)
     recorder.tape.watch(output)
     recorder.lookups.append(Lookup(table, columns, summed, output))
     return output
+
+
+def _fused(table: tf.Variable, columns: Sequence[Bags], summed: bool, seed: tf.Tensor) -> tf.Tensor:
+    variable_accessed(table)  # tells gradient tapes, as reading a variable would
+    dim = table.shape[1]
+    places = starts(columns, summed, dim)
+    return kernels.light_lookup(
+        **kernel_arguments(columns, seed),
+        table=table.handle,
+        dim=dim,
+        starts=places,
+        width=places[-1] + dim,
+    )
+
+
+@tf.RegisterGradient("LightLookup")
+def _gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.IndexedSlices | None]:
+    count, (*inputs, seed, table) = op.get_attr("N"), op.inputs
+    layout = {
+        key: op.get_attr(key) for key in ("dim", "buckets", "offsets", "thresholds", "starts")
+    }
+    rows, values = kernels.light_merge_rows(
+        inputs[:count], inputs[count:], seed, [upstream], sources=[0] * count, **layout
+    )
+    shape = tf.raw_ops.VariableShape(input=table, out_type=tf.int64)
+    return [*[None] * (2 * count + 1), tf.IndexedSlices(values, rows, shape)]
 
 
 def _stock(table: tf.Variable, columns: Sequence[Bags], summed: bool, seed: tf.Tensor) -> tf.Tensor:

@@ -1,0 +1,53 @@
+// Columns of ids, as lookups and updates take them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace light {
+
+// A bag of ids for each example, and where each bag's vector lies: its mean in a lookup, the
+// gradient of that in an update. Negative ids are left out.
+struct Bags {
+  int64_t examples;
+  const int64_t* ids;
+  const int64_t* splits;  // [examples + 1], or null if each bag has `length` ids
+  int64_t length;
+  int64_t buckets, offset;  // id i is table row offset + i
+  uint32_t threshold;       // rows whose 16-bit hash is lower are dropped
+  uint32_t seed;
+  float* vectors;
+  int64_t vector_step;
+
+  int64_t Start(int64_t example) const { return splits ? splits[example] : example * length; }
+  int64_t size() const { return Start(examples); }
+};
+
+// One id that counts.
+struct Entry {
+  float* vector;
+  uint32_t row;
+  float share;  // of its bag's mean
+};
+
+inline constexpr int64_t kMostRows = UINT32_MAX;
+
+// A list that is refilled often and never shrinks.
+class Entries {
+ public:
+  // Adds the entries of examples [begin, end). False if an id is past the last bucket.
+  bool Add(const Bags& bags, int64_t begin, int64_t end);
+  void Clear() { size_ = 0; }
+
+  // Keeps the entries whose row belongs to one of several shards.
+  void KeepShard(uint32_t shard, uint32_t shards);
+
+  Entry* data() { return entries_.data(); }
+  int64_t size() const { return size_; }
+
+ private:
+  std::vector<Entry> entries_;
+  int64_t size_ = 0;
+};
+
+}  // namespace light
