@@ -40,8 +40,13 @@ class _Loader(yaml.SafeLoader):
         node.value = list({str(key.value): (key, value) for key, value in node.value}.values())
 
 
-def load(path: str | os.PathLike[str], overrides: Overrides | None = None) -> Job:
-    """Reads a job file. `overrides`, such as `{"train": {"epochs": 3}}`, win over the file."""
+def load(
+    path: str | os.PathLike[str], overrides: Overrides | None = None, ignore: Iterable[str] = ()
+) -> Job:
+    """Reads a job file, less the features in `ignore`.
+
+    `overrides`, such as `{"train": {"epochs": 3}}`, win over the file.
+    """
     path = Path(path)
     try:
         with path.open("rb") as file:
@@ -66,6 +71,9 @@ def load(path: str | os.PathLike[str], overrides: Overrides | None = None) -> Jo
         for split in SPLITS:
             if isinstance(data.get(split), str | list):
                 data[split] = absolute(data[split], path.parent)
+    if isinstance(features := fields.get("features"), dict):
+        for name in ignore:
+            features.pop(name, None)
     return validate(fields, overrides, source=str(path))
 
 

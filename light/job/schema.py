@@ -65,10 +65,9 @@ class Feature(Section):
                 raise ValueError("a number takes no buckets, like or length")
         elif bool(self.buckets) == bool(self.like):
             raise ValueError("ids need either buckets (their own table) or like (a shared one)")
-        if self.length and self.group in SEQUENCE_GROUPS:
-            key = "model.long" if self.group == "history" else "model.organic"
-            raise ValueError(f"{self.group} columns are cut together: set {key}, not length")
-        if self.length and self.kind == "id":
+        if self.length and self.group == "organic":
+            raise ValueError("organic results are read whole, so they take no length")
+        if self.length and not self.is_list:
             raise ValueError("length is for lists: set kind to ids")
         if self.group == "bias" and self.kind == "ids":
             raise ValueError("a bias column is one id or one number")
@@ -90,8 +89,8 @@ class Model(Section):
     hidden: Annotated[list[Count], Field(min_length=1)] = [128, 64]
     long: Count = 1024
     short: Count = 50
-    organic: Count = 50
     category: str | None = None
+    id_dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
 
 
 class Train(Section):
@@ -99,6 +98,7 @@ class Train(Section):
     epochs: Count | None = None
     optimizer: Literal["adagrad", "adam"] = "adagrad"
     learning_rate: Annotated[float, Field(gt=0)] | None = None
+    table_learning_rate: Annotated[float, Field(gt=0)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     shuffle_buffer: Annotated[int, Field(ge=0)] = 100_000
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
@@ -121,6 +121,13 @@ class Job(Section):
         """The column that owns the embedding table of this one."""
         return self.features[name].like or name
 
+    def length(self, name: str) -> int | None:
+        """How many of a list's last entries the model sees. History columns are cut alike."""
+        if self.features[name].group != "history":
+            return self.features[name].length
+        reach = self.model.short if self.model.kind in ("din", "coarse") else self.model.long
+        return min(self.features[column].length or reach for column in self.columns("history"))
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         for role in ("label", "weight"):
@@ -132,10 +139,6 @@ class Job(Section):
                 raise ValueError(
                     f'features.{name}.like is "{feature.like}", which is not a feature with '
                     f"buckets. Those are: {', '.join(owners) or 'none'}"
-                )
-            if feature.is_list and f"{name}_lengths" in self.features:
-                raise ValueError(
-                    f'"{name}_lengths" is the export\'s name for the lengths of {name}'
                 )
         self._check_category()
         return self

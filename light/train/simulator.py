@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from light.job.ranking import auc
+
 USERS = 100_000
 ITEMS = 2_000
 CATEGORIES = 24
@@ -17,8 +19,25 @@ HISTORY_LENGTHS = (20, 400)
 ORGANIC = 6
 ADS = 4
 SLOT_EFFECT = np.array([0.45, 0.15, -0.15, -0.45])
-PROBABILITY = "probability"
-"""The column with each row's click probability in an average slot: the best possible score."""
+_CHUNK = 2_500
+
+JOB = """\
+data: {train: train.parquet, eval: eval.parquet, label: clicked, request: request_id, user: user_id}
+features:
+  user_id:          {group: user, kind: id, buckets: 100003}
+  query:            {group: context, kind: id, buckets: 10007}
+  query_category:   {group: context, kind: id, like: category}
+  item_id:          {group: ad, kind: id, buckets: 100003}
+  category:         {group: ad, kind: id, buckets: 1009}
+  brand:            {group: ad, kind: id, buckets: 1009}
+  price:            {group: ad, kind: number}
+  slot:             {group: bias, kind: id, buckets: 1009}
+  liked_item:       {group: history, like: item_id}
+  liked_category:   {group: history, like: category}
+  organic_item:     {group: organic, like: item_id}
+  organic_category: {group: organic, like: category}
+model: {kind: pcdf, category: category}
+"""
 
 
 class World:
@@ -80,7 +99,8 @@ class World:
             "price": price,
             "slot": np.tile(np.arange(ADS), (count, 1)),
             "clicked": clicked.astype(np.int64),
-            PROBABILITY: _sigmoid(logit[:, :, None] + SLOT_EFFECT).mean(axis=2),
+            # The chance of a click in a random slot: the best score that an export could give.
+            "probability": _sigmoid(logit[:, :, None] + SLOT_EFFECT).mean(axis=2),
         }
         for name, values in per_row.items():
             log = log.append_column(name, pa.array(values.ravel()))
@@ -117,17 +137,24 @@ class World:
         }
 
 
-def simulate(folder: Path, seed: int = 0, **requests: int) -> dict[str, Path]:
-    """Writes one Parquet file for each keyword, as in `train=50_000, eval=5_000` requests."""
+def simulate(folder: Path, train: int = 60_000, eval: int = 10_000, seed: int = 0) -> Path:
+    """Writes a log with these numbers of requests, and returns the path of its job file."""
     folder.mkdir(parents=True, exist_ok=True)
-    world, written, paths = World(seed), 0, {}
-    for split, count in requests.items():
-        paths[split] = folder / f"{split}.parquet"
-        with pq.ParquetWriter(paths[split], World().requests(1).schema) as writer:
-            for start in range(0, count, 2_500):
-                writer.write_table(world.requests(min(2_500, count - start), written + start))
-        written += count
-    return paths
+    world, schema = World(seed), World().requests(1).schema
+    for split, first, end in (("train", 0, train), ("eval", train, train + eval)):
+        partial = folder / f".{split}.parquet"
+        with pq.ParquetWriter(partial, schema) as writer:
+            for start in range(first, end, _CHUNK):
+                writer.write_table(world.requests(min(_CHUNK, end - start), start))
+        partial.replace(folder / f"{split}.parquet")
+    (folder / "job.yaml").write_text(JOB)
+    return folder / "job.yaml"
+
+
+def best_auc(folder: Path) -> float | None:
+    """The AUC of the true probabilities on the eval rows in `folder`."""
+    rows = pq.read_table(folder / "eval.parquet", columns=["clicked", "probability"])
+    return auc(rows["clicked"].to_numpy(), rows["probability"].to_numpy())
 
 
 def _sigmoid(logit: np.ndarray) -> np.ndarray:

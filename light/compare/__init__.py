@@ -1,0 +1,1 @@
+"""Trains several kinds of model on one job, and sets them side by side."""

@@ -1,0 +1,34 @@
+"""Trains one model with one seed, by the same loop and rules as `light.train`."""
+
+import dataclasses
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from light.compare.logistic import Logistic
+from light.job import Job
+from light.train.build import architecture, build_model, build_step
+from light.train.checkpoints import Checkpoints
+from light.train.loop import Loop
+from light.train.report import Reporter
+from light.train.start import start
+
+
+def trial(job: Job, logistic: bool = False) -> dict[str, Any]:
+    """The metrics of the model that a run would export, and what it cost."""
+    started = time.process_time()
+    model = Logistic(architecture(job)) if logistic else build_model(job)
+    step = build_step(job, model)
+    state = start(job, step)
+    with tempfile.TemporaryDirectory(prefix="light-compare-") as folder:
+        loop = Loop(state, step, Checkpoints(Path(folder)), Reporter())
+        loop.run()
+    rows_name, metrics = loop.final_metrics()
+    return {
+        **dataclasses.asdict(metrics),
+        "measured_on": rows_name,
+        "best_epoch": state.best_epoch,
+        "examples_per_second": state.examples / state.seconds,
+        "cpu_seconds": time.process_time() - started,
+    }

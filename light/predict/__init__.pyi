@@ -1,0 +1,1 @@
+from .scoring import predict as predict

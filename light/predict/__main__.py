@@ -1,0 +1,33 @@
+"""`python -m light.predict`"""
+
+import argparse
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from light.command import plain_errors, start_tensorflow
+from light.train.manifest import newest_export
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        "python -m light.predict",
+        description="Writes an exported model's score for each row of a log, in the log's order.",
+    )
+    add = parser.add_argument
+    add("model", type=Path, metavar="DIR/model", help="its newest version is used; or name one")
+    add("--data", nargs="+", action="extend", required=True, metavar="FILES", help="the log")
+    add("--output", type=Path, required=True, metavar="scores.parquet")
+    flags = parser.parse_args(arguments)
+    with plain_errors():
+        export = newest_export(flags.model)
+        start_tensorflow()
+        from light.predict.scoring import predict
+
+        started = time.perf_counter()
+        rows = predict(export, flags.data, flags.output)
+        print(f"Wrote {rows:,} scores to {flags.output} in {time.perf_counter() - started:.1f} s.")
+
+
+if __name__ == "__main__":
+    main()

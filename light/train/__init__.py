@@ -1,0 +1,6 @@
+"""Training: the loop, its checkpoints, and the export."""
+
+import lazy_loader
+
+# Names load on first use, so that `python -m light.train --help` does not wait for TensorFlow.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

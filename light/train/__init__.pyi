@@ -1,0 +1,2 @@
+from .run import train as train
+from .simulator import simulate as simulate

@@ -1,0 +1,95 @@
+"""Numbered folders, each with a run's variables and its state at one step."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import tensorflow as tf
+
+from light.errors import InputError
+from light.train import atomic
+from light.train.state import State
+
+FORMAT = 1
+KEPT = 2
+
+
+class DamagedError(InputError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(f"The checkpoint {path} is damaged: {cause}")
+
+
+class Checkpoints:
+    """Keeps the last two checkpoints, and those that hold their best epochs."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def paths(self) -> list[Path]:
+        """Newest first."""
+        return atomic.numbered(self.folder)[::-1]
+
+    def save(self, state: State, variables: Sequence[tf.Variable]) -> None:
+        with atomic.staged(atomic.next_numbered(self.folder)) as path:
+            path.mkdir()
+            tf.train.Checkpoint(variables=list(variables)).write(str(path / "variables"))
+            fields = state.model_dump(mode="json")
+            content = {"format": FORMAT, "sha256": _digest(fields), "state": fields}
+            (path / "state.json").write_text(json.dumps(content, indent=1))
+        self._prune()
+
+    def best(self, state: State) -> Path:
+        """The checkpoint taken at the end of the state's best epoch."""
+        for path, saved in self.states():
+            if not saved.position and len(saved.epochs) == state.best_epoch:
+                return path
+        raise InputError(f"{self.folder} has no checkpoint of its best epoch, {state.best_epoch}.")
+
+    def states(self) -> Iterator[tuple[Path, State]]:
+        """Those that can be read, newest first."""
+        for path in self.paths():
+            try:
+                yield path, read_state(path)
+            except DamagedError:
+                continue
+
+    def _prune(self) -> None:
+        states = list(self.states())
+        wanted = {state.best_epoch for _, state in states[:KEPT]}
+        for path, state in states[KEPT:]:
+            if state.position or len(state.epochs) not in wanted:
+                shutil.rmtree(path)
+
+
+def read_state(path: Path) -> State:
+    try:
+        content = json.loads((path / "state.json").read_bytes())
+        written_by, intact = content["format"], content["sha256"] == _digest(content["state"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        raise DamagedError(path, "state.json cannot be read.") from error
+    if written_by != FORMAT:
+        raise InputError(f"{path} was written by a newer Light. Upgrade light-tf.")
+    if not intact:
+        raise DamagedError(path, "state.json does not match its checksum.")
+    return State.model_validate_json(json.dumps(content["state"]))
+
+
+def restore(path: Path, variables: Sequence[tf.Variable]) -> None:
+    """Loads all the variables. TensorFlow checks each against its checksum."""
+    prefix = str(path / "variables")
+    try:
+        saved = {name: shape for name, shape in tf.train.list_variables(prefix) if "/" in name}
+        keys = [f"variables/{index}/.ATTRIBUTES/VARIABLE_VALUE" for index in range(len(variables))]
+        if saved != {key: list(v.shape) for key, v in zip(keys, variables, strict=True)}:
+            raise InputError(f"{path} holds another model: were its own layers different?")
+        tf.train.Checkpoint(variables=list(variables)).read(prefix)
+    except InputError:
+        raise
+    except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:
+        raise DamagedError(path, "its variables cannot be read.") from error
+
+
+def _digest(fields: object) -> str:
+    return hashlib.sha256(json.dumps(fields).encode()).hexdigest()

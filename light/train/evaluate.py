@@ -1,0 +1,70 @@
+"""Scores rows as the export will, and measures the scores."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+import light.data
+from light.job import Job
+from light.models import ClickModel
+from light.train import log
+from light.train.metrics import Metrics, measure
+
+BATCH_SIZE = 2_048
+
+
+def probabilities(job: Job, logits: tf.Tensor) -> tf.Tensor:
+    """Click probabilities in real traffic, of which the log kept only some of the non-clicks."""
+    return tf.sigmoid(logits + math.log(job.data.negative_rate))
+
+
+def batch_scorer(job: Job, model: ClickModel) -> Any:
+    """A function from a batch's scored features and request splits to the export's scores."""
+    return tf.function(
+        lambda features, splits: probabilities(job, model.call(features, splits)),
+        input_signature=[log.batch_spec(job, log.scored_features(job)), log.SPLITS_SPEC],
+        autograph=False,
+    )
+
+
+class Evaluator:
+    """Measures one model, as it is at each call, on any of the job's files."""
+
+    def __init__(self, job: Job, model: ClickModel) -> None:
+        self.job = job
+        self._specs = log.feature_specs(job, log.scored_features(job))
+        self._score = batch_scorer(job, model)
+
+    def measure(self, files: list[str], like_training: bool, **options: Any) -> Metrics | None:
+        """Metrics of the rows in `files`; None if there are none that count.
+
+        Rows `like_training` count by their weight, and each non-click also for those that the
+        log dropped. Other rows count once each.
+        """
+        data = self.job.data
+        specs = self._specs | log.target_specs(data, weighted=like_training)
+        if data.user:
+            specs.setdefault(data.user, log.KEY)
+        batches = log.read(self.job, files, specs, batch_size=BATCH_SIZE, **options)
+        parts = [self._columns(batch) for batch in batches]
+        if not parts:
+            return None
+        labels, scores, weights, users = map(np.concatenate, zip(*parts, strict=True))
+        if like_training:
+            weights = weights / np.where(labels > 0, 1, data.negative_rate)
+        if not weights.sum() > 0:
+            return None
+        return measure(labels, scores, weights, users if data.user else None)
+
+    def _columns(self, batch: Mapping[str, Any]) -> list[np.ndarray]:
+        """Each row's label, score, weight and user."""
+        rows = log.to_rows(self.job, batch)
+        scores = self._score({name: batch[name] for name in self._specs}, rows.splits).numpy()
+        weights = np.ones_like(scores) if rows.weights is None else rows.weights.numpy()
+        users = np.asarray(batch[self.job.data.user] if self.job.data.user else [], np.int64)
+        if 0 < len(users) < len(scores):  # it was read once a request
+            users = np.repeat(users, np.diff(rows.splits))
+        return [rows.labels.numpy(), scores, weights, users]

@@ -1,0 +1,183 @@
+"""The export's signatures. Each takes one request."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from light.models import ClickModel
+from light.train import log
+from light.train.evaluate import probabilities
+from light.train.manifest import Manifest
+
+Tensors = dict[str, Any]
+
+STAGE_GROUPS = {
+    "pre": ("user", "history"),
+    "mid": ("user", "context", "ad", "history"),
+    "post": ("organic",),
+}
+ALL_GROUPS = ("user", "context", "ad", "history", "organic")
+
+
+class Signatures:
+    """Traces each stage once, for a batch of requests, and wraps those traces in every form."""
+
+    def __init__(self, model: ClickModel, manifest: Manifest) -> None:
+        self.manifest, self.job = manifest, manifest.job
+        splits = log.SPLITS_SPEC
+        specs = {stage: self._batch_spec(groups) for stage, groups in STAGE_GROUPS.items()}
+        self._pre = _trace(model.pre, specs["pre"]) if model.pre_stage else None
+        state = tf.TensorSpec.from_tensor(self._pre.structured_outputs) if self._pre else None
+        self._state = state and tf.TensorSpec([None, *state.shape[1:]])
+        self._mid = _trace(model.mid, specs["mid"], splits, self._state)
+        self._hidden = tf.TensorSpec([None, self._mid.structured_outputs[0].shape[1]])
+        self._post = _trace(model.post, specs["post"], splits, self._state, self._hidden)
+        self.score_batch = _trace(self._score, self._batch_spec(ALL_GROUPS), splits)
+        """From hashed columns and request splits, as the reader gives them, to each row's score."""
+
+    def all(self) -> dict[str, Any]:
+        names = self.manifest
+        state = {names.state: tf.TensorSpec(self._state.shape[1:])} if self._state else {}
+        forms = [("serving_default", "serving_hashed", self._whole, ALL_GROUPS, {})]
+        if self.job.model.kind == "pcdf":
+            carried = {"pre": {}, "mid": state, "post": state | {names.hidden: self._hidden}}
+            stages = {"pre": self._pre_stage, "mid": self._mid_stage, "post": self._post_stage}
+            forms += [(s, f"{s}_hashed", stages[s], STAGE_GROUPS[s], carried[s]) for s in stages]
+
+        ids = [c for c in names.inputs if self.job.features[c].kind != "number"]
+        signatures = {"hash": _signature(self._hash, self._specs(ids, raw=True, lengths=False))}
+        for raw_name, hashed_name, function, groups, extra in forms:
+            columns = self.job.columns(*groups)
+            hashed = _signature(function, self._specs(columns, raw=False) | extra)
+            signatures[hashed_name] = hashed
+            signatures[raw_name] = _signature(
+                lambda inputs, hashed=hashed: hashed(inputs | self._hash(inputs)),
+                self._specs(columns, raw=True) | extra,
+            )
+        return {name: function for name, function in signatures.items() if function.outputs}
+
+    def _score(self, batch: Tensors, splits: tf.Tensor) -> tf.Tensor:
+        def seen_by(stage: str) -> Tensors:
+            return {name: batch[name] for name in self.job.columns(*STAGE_GROUPS[stage])}
+
+        state = self._pre(seen_by("pre")) if self._pre else None
+        hidden, _ = self._mid(seen_by("mid"), splits, state)
+        return probabilities(self.job, self._post(seen_by("post"), splits, state, hidden))
+
+    def _whole(self, inputs: Tensors) -> Tensors:
+        return {"score": self.score_batch(self._batch(inputs), self._splits(inputs))}
+
+    def _pre_stage(self, inputs: Tensors) -> Tensors:
+        # Without a history there is nothing to prepare, but callers can chain the stages as ever.
+        state = (
+            self._pre(self._batch(inputs))[0] if self._pre else tf.zeros([0, self.job.model.dim])
+        )
+        return {self.manifest.state: state}
+
+    def _mid_stage(self, inputs: Tensors) -> Tensors:
+        hidden, logits = self._mid(
+            self._batch(inputs), self._splits(inputs), self._state_in(inputs)
+        )
+        return {self.manifest.hidden: hidden, "mid_score": probabilities(self.job, logits)}
+
+    def _post_stage(self, inputs: Tensors) -> Tensors:
+        hidden = inputs[self.manifest.hidden]
+        splits = _one_list(hidden)
+        logits = self._post(self._batch(inputs), splits, self._state_in(inputs), hidden)
+        return {"score": probabilities(self.job, logits)}
+
+    def _state_in(self, inputs: Tensors) -> tf.Tensor | None:
+        return inputs[self.manifest.state][None] if self._state else None
+
+    def _hash(self, inputs: Tensors) -> Tensors:
+        """The buckets of the ids among `inputs`, with -1 for a missing one."""
+        hashed = {}
+        for column, known in self.manifest.inputs.items():
+            if known.name in inputs and known.dtype != "float32":
+                ids, is_text = inputs[known.name], known.dtype == "string"
+                buckets = tf.strings.to_hash_bucket_fast(
+                    ids if is_text else tf.strings.as_string(ids),
+                    self.job.features[self.job.table(column)].buckets,
+                )
+                missing = tf.equal(ids, "" if is_text else tf.int64.min)
+                hashed[known.name] = tf.where(missing, tf.constant(-1, tf.int64), buckets)
+        return hashed
+
+    def _batch(self, inputs: Tensors) -> Tensors:
+        """One request's hashed inputs, as the batch of one that the reader would make of them."""
+        given = {c: known for c, known in self.manifest.inputs.items() if known.name in inputs}
+        for group in ("ad", "history", "organic"):
+            names = [
+                given[c].lengths or given[c].name for c in self.job.columns(group) if c in given
+            ]
+            _require_equal_sizes({name: tf.size(inputs[name]) for name in names})
+        batch = {}
+        for column, known in given.items():
+            feature, values = self.job.features[column], inputs[known.name]
+            length = self.job.length(column)
+            if known.lengths:
+                batch[column] = _ad_lists(values, inputs[known.lengths], length, known.lengths)
+            elif feature.is_list:
+                values = values[-length:] if length else values
+                batch[column] = tf.RaggedTensor.from_row_splits(
+                    values, _one_list(values), validate=False
+                )
+            else:
+                batch[column] = values if feature.per_row else values[None]
+        return batch
+
+    def _splits(self, inputs: Tensors) -> tf.Tensor:
+        ad = [self.manifest.inputs[column] for column in self.job.columns("ad")]
+        return _one_list(inputs[ad[0].lengths or ad[0].name] if ad else tf.zeros([1]))
+
+    def _specs(self, columns: list[str], raw: bool, lengths: bool = True) -> Tensors:
+        specs = {}
+        for column in columns:
+            feature, known = self.job.features[column], self.manifest.inputs[column]
+            shape = [None] if feature.per_row or feature.is_list else []
+            dtype = known.dtype if raw or feature.kind == "number" else "int64"
+            specs[known.name] = tf.TensorSpec(shape, dtype)
+            if known.lengths and lengths:
+                specs[known.lengths] = tf.TensorSpec([None], tf.int64)
+        return specs
+
+    def _batch_spec(self, groups: tuple[str, ...]) -> Tensors:
+        return log.batch_spec(self.job, self.job.columns(*groups))
+
+
+def _trace(function: Callable[..., Any], *specs: Any) -> Any:
+    return tf.function(lambda *inputs: function(*inputs), autograph=False).get_concrete_function(
+        *specs
+    )
+
+
+def _signature(function: Callable[..., Tensors], specs: Mapping[str, tf.TensorSpec]) -> Any:
+    return _trace(function, {name: tf.TensorSpec.from_spec(s, name) for name, s in specs.items()})
+
+
+def _one_list(values: tf.Tensor) -> tf.Tensor:
+    """The splits that put all `values` in one list."""
+    return tf.pad(tf.shape(values, tf.int64)[:1], [[1, 0]])
+
+
+def _ad_lists(
+    values: tf.Tensor, lengths: tf.Tensor, most: int | None, name: str
+) -> tf.RaggedTensor:
+    """Each candidate's list, cut to its last `most` values."""
+    fits = tf.reduce_all(lengths >= 0) & (tf.reduce_sum(lengths) == tf.size(values, tf.int64))
+    check = tf.debugging.Assert(fits, [f"{name} must add up to the number of values in its list."])
+    with tf.control_dependencies([check]):
+        ends = tf.cumsum(lengths)
+    if most:
+        kept = tf.minimum(lengths, most)
+        values, ends = tf.gather(values, tf.ragged.range(ends - kept, ends).values), tf.cumsum(kept)
+    return tf.RaggedTensor.from_row_splits(values, tf.pad(ends, [[1, 0]]), validate=False)
+
+
+def _require_equal_sizes(sizes: Mapping[str, tf.Tensor]) -> None:
+    if len(sizes) > 1:
+        stacked = tf.stack(list(sizes.values()))
+        message = f"These inputs must have one length: {', '.join(sizes)}. They have"
+        same = tf.reduce_all(stacked == stacked[0])
+        tf.raw_ops.Assert(condition=same, data=[message, stacked], summarize=len(sizes))

@@ -1,0 +1,86 @@
+"""The ways in which a run begins: afresh, from an earlier run's weights, or where it left off."""
+
+import math
+from pathlib import Path
+
+from light.errors import InputError
+from light.job import Job
+from light.train.checkpoints import Checkpoints, DamagedError, read_state, restore
+from light.train.display import say
+from light.train.state import Plan, State, changes, digest
+from light.train.step import Step
+from light.train.survey import check_files, survey
+
+BATCH_SIZES = (64, 2048)
+STEPS_AN_EPOCH = 300
+HELD_BACK = (2_000, 100_000)  # rows
+
+
+def start(job: Job, step: Step, init_from: Path | None = None) -> State:
+    """Readies the step's model for a new run."""
+    columns = check_files(job)
+    found = survey(job)
+    if init_from is None:
+        step.model.adapt(found.numbers, found.click_rate)
+    else:
+        _inherit(job, step, init_from)
+    holds_back = not job.train.epochs and not job.data.valid
+    plan = Plan(
+        files=digest(job),
+        rows=found.rows,
+        batch_size=job.train.batch_size or _batch_size(found.rows),
+        held_back=_held_back(found.rows) if holds_back else 0.0,
+        columns=columns,
+    )
+    return State(job=job, plan=plan)
+
+
+def resume(job: Job, step: Step, checkpoints: Checkpoints) -> State | None:
+    """Restores the newest sound checkpoint; None if the run has not written one."""
+    paths = checkpoints.paths()
+    for path in paths:
+        try:
+            state = read_state(path)
+            if objections := list(state.objections(job)):
+                raise InputError(
+                    f"{checkpoints.folder.parent} holds a run of another job: "
+                    f"{'; '.join(objections[:5])}.\nChoose a new --output. To build on this run "
+                    f"there, add --init-from {checkpoints.folder.parent}"
+                )
+            restore(path, step.variables)
+        except DamagedError as error:
+            if path == paths[-1]:
+                raise
+            say(f"{error} Going back to the one before.")
+            continue
+        check_files(job)  # the eval files may be new
+        state.job = job
+        say(f"Resuming from step {state.steps:,}.")
+        return state
+    return None
+
+
+def _inherit(job: Job, step: Step, earlier: Path) -> None:
+    """Takes the weights that the earlier run exported, with their optimizer state and scaling."""
+    checkpoints = Checkpoints(earlier / "checkpoints")
+    path, state = next(checkpoints.states(), (None, None))
+    if path is None or state is None:
+        raise InputError(f"--init-from: {earlier} has no checkpoint. Name a run's --output folder.")
+    shaping = ("features", "model", "train.optimizer")
+    if differences := [text for key, text in changes(state.job, job) if key.startswith(shaping)]:
+        raise InputError(f"--init-from: {earlier} has another model: {'; '.join(differences[:5])}.")
+    restore(checkpoints.best(state) if state.epochs else path, step.variables)
+    step.model.prior.assign_add(math.log(state.job.data.negative_rate / job.data.negative_rate))
+    say(f"Starting from the weights of {earlier}.")
+
+
+def _batch_size(rows: int) -> int:
+    """Small logs get small batches, so that an epoch still has enough steps to learn in."""
+    smallest, largest = BATCH_SIZES
+    return min(max(2 ** round(math.log2(rows / STEPS_AN_EPOCH)), smallest), largest)
+
+
+def _held_back(rows: int) -> float:
+    """A twentieth of the requests; up to a tenth of a small log, and less of a large one."""
+    fewest, most = HELD_BACK
+    return min(max(0.05, fewest / rows), 0.1, most / rows)

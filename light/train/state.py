@@ -1,0 +1,122 @@
+"""Everything about a run, apart from its variables, that a checkpoint holds."""
+
+import hashlib
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from light.data import list_files
+from light.job import Job
+from light.train.metrics import Metrics
+
+MAX_EPOCHS = 20
+# Keys that may differ when a run resumes, because they do not affect the steps already taken.
+_FREE_KEYS = ("data.eval", "data.user", "train.epochs", "train.checkpoint_seconds")
+
+
+class Columns(BaseModel):
+    """What a sample of the training files showed about the features."""
+
+    text: list[str]
+    """Those that hold strings."""
+    complete: list[str]
+    """Those that every row has. An Example may leave out the others, so other files may too."""
+
+
+class Plan(BaseModel):
+    """What the first start settled, and a resumed run keeps."""
+
+    run: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    files: str
+    """A digest of the names and sizes of the training and validation files."""
+    rows: int
+    batch_size: int
+    held_back: float
+    """The share of requests that is not trained on, and tells when to stop."""
+    columns: Columns
+
+
+class Epoch(BaseModel):
+    """A finished epoch."""
+
+    rows: int
+    loss: float
+    valid: Metrics | None
+    eval: Metrics | None
+
+    @property
+    def merit(self) -> float:
+        assert self.valid is not None
+        return -self.valid.log_loss if self.valid.auc is None else self.valid.auc
+
+
+class State(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    job: Job
+    plan: Plan
+    steps: int = 0
+    examples: int = 0
+    seconds: float = 0.0
+    """Spent in steps and in waiting for their input."""
+    epochs: list[Epoch] = []
+    position: bytes = b""
+    """The reader's place in the epoch under way; empty between epochs."""
+    epoch_rows: int = 0
+    epoch_loss: float = 0.0
+    """Summed over `epoch_rows`."""
+
+    @property
+    def best_epoch(self) -> int:
+        """The one to export, counted from 1: the best on validation rows, or else the last."""
+        if not self.epochs or self.epochs[0].valid is None:
+            return len(self.epochs)
+        return 1 + max(range(len(self.epochs)), key=lambda index: self.epochs[index].merit)
+
+    @property
+    def finished(self) -> bool:
+        done = len(self.epochs)
+        if self.job.train.epochs:
+            return done >= self.job.train.epochs
+        if done and self.epochs[0].valid is None:  # too few requests to hold any back
+            return True
+        return self.best_epoch < done or done >= MAX_EPOCHS
+
+    def objections(self, job: Job) -> Iterator[str]:
+        """The reasons why `job` cannot go on from here."""
+        yield from (change for key, change in changes(self.job, job) if key not in _FREE_KEYS)
+        before, now = self.job.train.epochs, job.train.epochs
+        if not job.data.valid and (before is None) != (now is None):
+            yield f"train.epochs was {_shown(before)} and is now {_shown(now)}"
+        elif now is not None and now < len(self.epochs) + bool(self.position):
+            yield f"train.epochs is now {now}, but the run is past that"
+        if self.job.data.train == job.data.train and self.plan.files != digest(job):
+            yield "its files were added to, removed or rewritten"
+
+
+def digest(job: Job) -> str:
+    files = list_files(job.data.train + (job.data.valid or []))
+    return hashlib.sha256(repr([(file.url, file.size) for file in files]).encode()).hexdigest()
+
+
+def changes(before: Job, now: Job) -> Iterator[tuple[str, str]]:
+    """The key of each difference, with a sentence on it."""
+    old, new = _flat(before), _flat(now)
+    for key in old | new:
+        if old.get(key) != new.get(key):
+            yield key, f"{key} was {_shown(old.get(key))} and is now {_shown(new.get(key))}"
+    if before.features == now.features and list(before.features) != list(now.features):
+        yield "features", "the features are in another order"
+
+
+def _flat(job: Job) -> dict[str, Any]:
+    sections = job.model_dump(exclude_none=True, exclude={"version"})
+    return {
+        f"{name}.{key}": value for name, keys in sections.items() for key, value in keys.items()
+    }
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value is None else str(value)
