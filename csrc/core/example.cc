@@ -21,7 +21,8 @@ int64_t ReadList(std::string_view list, int64_t* out) {
   constexpr char kUnpacked = 1 << 3;
   std::string_view packed;
   if (wire::ReadTag(list, Delimited(1))) {
-    return wire::ReadBytes(list, packed) ? wire::UnpackVarints(packed, out) : -1;
+    if (!wire::ReadBytes(list, packed)) return -1;
+    return LIGHT_SIMD(UnpackVarints)(packed.data(), packed.size(), out);
   }
   int64_t count = 0;
   for (uint64_t value; !list.empty(); out[count++] = value) {
@@ -84,7 +85,7 @@ void DecodeFeature(std::string_view feature, Builder& builder) {
                    fmt::format("\"{}\" holds {}, but is read as tf.{}.", column.name, held, asked));
   }
   const size_t size = list.size();
-  const int64_t count = kind == kInt64List ? ReadList(list, builder.Open<int64_t>(size))
+  const int64_t count = kind == kInt64List ? ReadList(list, builder.Open<int64_t>(size + 8))
                         : kind == kFloatList
                             ? ReadList(list, builder.Open<float>(size / 4))
                             : ReadList(list, builder.Open<std::string_view>(size / 2 + 1));

@@ -16,7 +16,7 @@ template <typename Word>
 }
 
 template <typename Word>
-[[gnu::always_inline]] inline Word ShiftMix(Word x) {
+[[gnu::always_inline]] constexpr Word ShiftMix(Word x) {
   return x ^ (x >> 47);
 }
 
@@ -39,7 +39,7 @@ template <typename Word>
 
 // The bytes at 0, length / 2 and length - 1.
 template <typename Word>
-[[gnu::always_inline]] inline Word Hash1To3(Word length, Word first, Word middle, Word last) {
+[[gnu::always_inline]] constexpr Word Hash1To3(Word length, Word first, Word middle, Word last) {
   return ShiftMix((first + (middle << 8)) * k2 ^ (length + (last << 2)) * k0) * k2;
 }
 

@@ -1,4 +1,5 @@
-// Formats and hashes a vector of integers at once. The text only ever exists in registers.
+// Formats and hashes integers a vector at a time. The work is split into short passes over a chunk
+// that stays in L1: in one long pass, each vector would wait for its own multiplications.
 #include "core/hash.h"
 
 #include "core/bytes.h"
@@ -8,83 +9,135 @@
 namespace light::LIGHT_ISA {
 namespace {
 
-// kWords is how many eight-character words the longest text, with its sign, may need.
+using namespace farmhash;
+
+constexpr size_t kChunk = 256, kVectors = kChunk / kLanes;
+
+// An id's text, right-aligned and zero-filled, is three words of eight characters.
+// kWords is how many of them the chunk's longest text, with its sign, may need.
+struct Chunk {
+  I64 ids[kVectors];
+  U64 high[kVectors], middle[kVectors], low[kVectors];
+  U64 mul[kVectors], u[kVectors], v[kVectors];
+};
+
 template <int kWords>
-[[gnu::always_inline]] inline U64 FingerprintDecimal(I64 ids) {
-  using namespace farmhash;
-  // The text, right-aligned and zero-filled, is the three words high, middle and low.
-  const I64 negative = kWords == 1 ? I64{} : ids < 0;
-  U64 low = negative ? -U64(ids) : U64(ids), middle{}, high{};
-  if (kWords > 1) middle = Divide1e8(low);
-  if (kWords > 2) high = Digits(Divide1e8(middle));
-  if (kWords > 1) middle = Digits(middle);
-  low = Digits(low);
-
-  const I64 in_high = high != 0, in_middle = middle != 0;
-  U64 start = LeadingZeroBits(in_high ? high : in_middle ? middle : low);
-  start += in_high ? U64{} : in_middle ? U64{} + 64 : U64{} + 128;
-  start -= U64(negative) & 8;
-  const U64 length = 24 - (start >> 3), offset = start & 63;
-  const I64 from_high = kWords > 2 ? I64(start) < 64 : I64{};
-  const I64 from_low = kWords > 1 ? I64(start) >= 128 : ~I64{};
-  const U64 sign = (U64(negative) & ('0' ^ '-')) << offset;
-  high ^= kZeros ^ (U64(from_high) & sign);
-  middle ^= kZeros ^ (U64(~from_high & ~from_low) & sign);
-  low ^= kZeros ^ (U64(from_low) & sign);
-
-  const U64 mul = Multiplier(length), tail = Straddle(middle, low, offset);
-  const U64 first = from_low ? low >> offset : tail;
-  Pair<U64> pair = Reduce4To7(length, first & 0xffffffff, low >> 32);
-  const auto take = [&pair](I64 where, Pair<U64> other) {
-    pair = {where ? other.u : pair.u, where ? other.v : pair.v};
-  };
-  take(I64(length) >= 8, Reduce8To16(mul, first, low));
-  if (kWords > 2) {
-    take(from_high, Reduce17To32(mul, Straddle(high, middle, offset) * k1, tail, middle, low));
+void Format(Chunk& chunk, size_t vectors) {
+  for (size_t i = 0; i < vectors; ++i) {
+    const I64 ids = chunk.ids[i];
+    U64 low = kWords > 2 ? (ids < 0 ? -U64(ids) : U64(ids)) : U64(ids), middle{};
+    if (kWords > 1) middle = Divide1e8(low);
+    if (kWords > 2) chunk.high[i] = Divide1e8(middle);
+    if (kWords > 1) chunk.middle[i] = middle;
+    chunk.low[i] = low;
   }
-  const U64 center = (first >> ((length & 2) << 2)) & 0xff;
-  const U64 tiny = Hash1To3(length, first & 0xff, center, low >> 56);
-  return I64(length) < 4 ? tiny : Finish(pair, mul);
+  for (size_t i = 0; i < vectors; ++i) {
+    if (kWords > 2) chunk.high[i] = Digits(chunk.high[i]);
+    if (kWords > 1) chunk.middle[i] = Digits(chunk.middle[i]);
+    chunk.low[i] = Digits(chunk.low[i]);
+  }
+}
+
+// Right for texts of four characters or more.
+template <int kWords>
+void Reduce(Chunk& chunk, size_t vectors) {
+  for (size_t i = 0; i < vectors; ++i) {
+    U64 high = kWords > 2 ? chunk.high[i] : U64{}, middle = kWords > 1 ? chunk.middle[i] : U64{};
+    U64 low = chunk.low[i];
+    const U64 negative = kWords > 2 ? U64(chunk.ids[i] < 0) : U64{};
+    const I64 in_high = high != 0, in_middle = middle != 0;
+    U64 start = LeadingZeroBits(in_high ? high : in_middle ? middle : low);
+    start += (in_high ? U64{} : in_middle ? U64{} + 64 : U64{} + 128) - (negative & 8);
+    const U64 length = 24 - (start >> 3), offset = start & 63;
+    const I64 from_high = kWords > 2 ? I64(start) < 64 : I64{};
+    const I64 from_low = kWords > 2 ? I64(start) >= 128 : ~in_middle;
+    const U64 sign = (negative & ('0' ^ '-')) << offset;
+    high ^= kZeros ^ (U64(from_high) & sign);
+    middle ^= kZeros ^ (U64(~from_high & ~from_low) & sign);
+    low ^= kZeros ^ (U64(from_low) & sign);
+
+    const U64 mul = Multiplier(length), tail = Straddle(middle, low, offset);
+    const U64 first = from_low ? low >> offset : tail;
+    Pair<U64> pair = Reduce4To7(length, first & 0xffffffff, low >> 32);
+    const auto take = [&pair](I64 where, Pair<U64> other) {
+      pair = {where ? other.u : pair.u, where ? other.v : pair.v};
+    };
+    take(I64(length) >= 8, Reduce8To16(mul, first, low));
+    if (kWords > 2) {
+      take(from_high, Reduce17To32(mul, Straddle(high, middle, offset) * k1, tail, middle, low));
+    }
+    chunk.mul[i] = mul, chunk.u[i] = pair.u, chunk.v[i] = pair.v;
+  }
+}
+
+// Texts of up to three characters have a formula of their own, and are few enough for a table.
+constexpr int64_t kLeastShort = -99, kShorts = 1099;
+
+struct ShortHashes {
+  constexpr ShortHashes() : of() {
+    for (int64_t id = kLeastShort; id < kLeastShort + kShorts; ++id) {
+      uint64_t reversed[3] = {}, n = 0;
+      for (int64_t rest = id < 0 ? -id : id; rest || !n; rest /= 10)
+        reversed[n++] = '0' + rest % 10;
+      if (id < 0) reversed[n++] = '-';
+      of[id - kLeastShort] = Hash1To3(n, reversed[n - 1], reversed[(n - 1) / 2], reversed[0]);
+    }
+  }
+  uint64_t of[kShorts];
+};
+constexpr ShortHashes kShortHashes;
+
+// Without AVX-512 a vector has no 64-bit multiply, and scalars are the faster way.
+template <bool kSpecial>
+void Bucket(Chunk& chunk, size_t count, Buckets buckets, int64_t missing, int64_t* out) {
+  constexpr bool kVectorMultiply = kVectorBytes == 64;
+  for (size_t i = 0; kVectorMultiply && i * kLanes < count; ++i) {
+    chunk.u[i] = Finish(Pair<U64>{chunk.u[i], chunk.v[i]}, chunk.mul[i]);
+  }
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) {
+    const auto at = [i](const auto* vectors) {
+      return Load<uint64_t>(reinterpret_cast<const char*>(vectors) + 8 * i);
+    };
+    uint64_t hash = at(chunk.u);
+    if (!kVectorMultiply) hash = Finish(Pair<uint64_t>{hash, at(chunk.v)}, at(chunk.mul));
+    const uint64_t id = at(chunk.ids), is_short = -uint64_t(id - kLeastShort < kShorts);
+    if (kSpecial) hash ^= (hash ^ kShortHashes.of[(id - kLeastShort) & is_short]) & is_short;
+    const int64_t bucket = buckets.Of(hash), is_missing = -int64_t(id == uint64_t(kMissingId));
+    out[i] = kSpecial ? bucket ^ ((bucket ^ missing) & is_missing) : bucket;
+  }
 }
 
 template <int kWords>
-void FingerprintAll(const int64_t* ids, size_t count, uint64_t* out) {
-  size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const U64 hashes = FingerprintDecimal<kWords>(Load<I64>(ids + i));
-    std::memcpy(out + i, &hashes, sizeof hashes);
-  }
-  if (i == count) return;
-  I64 rest{};
-  std::memcpy(&rest, ids + i, (count - i) * 8);
-  const U64 hashes = FingerprintDecimal<kWords>(rest);
-  std::memcpy(out + i, &hashes, sizeof hashes);
+void Prepare(Chunk& chunk, size_t vectors) {
+  Format<kWords>(chunk, vectors);
+  Reduce<kWords>(chunk, vectors);
 }
 
 }  // namespace
 
 void HashIntegers(const int64_t* ids, size_t count, Buckets buckets, int64_t missing,
                   int64_t* out) {
-  constexpr size_t kChunk = 128;
-  alignas(64) uint64_t hashes[kChunk];
-  for (size_t done = 0; done < count; done += kChunk, ids += kChunk, out += kChunk) {
+  Chunk chunk;
+  for (size_t done = 0; done < count; done += kChunk) {
     const size_t n = count - done < kChunk ? count - done : kChunk;
-    uint64_t largest = 0;  // a negative id counts as huge
-    for (size_t i = 0; i < n; ++i) {
-      const uint64_t id = ids[i] == kMissingId ? 0 : ids[i];
-      largest = id > largest ? id : largest;
+    const size_t vectors = (n + kLanes - 1) / kLanes;
+    chunk.ids[vectors - 1] = I64{} + ids[done];
+    std::memcpy(chunk.ids, ids + done, n * sizeof(int64_t));
+    I64 two_words{}, three_words{}, special{};
+    for (size_t i = 0; i < vectors; ++i) {
+      const I64 id = chunk.ids[i];
+      two_words |= k1e8 - 1 - (id & INT64_MAX);
+      three_words |= (k1e8 * k1e8 - 1 - (id & INT64_MAX)) | (id & I64(U64(id) - 1));
+      special |= (id == kMissingId) | (U64(id) - kLeastShort < kShorts);
     }
-    if (largest < k1e8) {
-      FingerprintAll<1>(ids, n, hashes);
-    } else if (largest < k1e8 * k1e8) {
-      FingerprintAll<2>(ids, n, hashes);
-    } else {
-      FingerprintAll<3>(ids, n, hashes);
-    }
-    for (size_t i = 0; i < n; ++i) {
-      const int64_t bucket = buckets.Of(hashes[i]);
-      out[i] = ids[i] == kMissingId ? missing : bucket;
-    }
+    const auto any = [](I64 signs) {
+      int64_t all = 0;
+      for (size_t lane = 0; lane < kLanes; ++lane) all |= signs[lane];
+      return all < 0;
+    };
+    (any(three_words) ? Prepare<3> : any(two_words) ? Prepare<2> : Prepare<1>)(chunk, vectors);
+    (any(special) ? Bucket<true> : Bucket<false>)(chunk, n, buckets, missing, out + done);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/bytes.h"
+#include "core/simd.h"
 
 namespace light::wire {
 
@@ -13,17 +14,19 @@ constexpr char Delimited(int field) { return field << 3 | 2; }
 
 inline constexpr uint64_t kHighBits = 0x8080808080808080;
 
+// Joins the low seven bits of each byte. `Word` is uint64_t or a vector of them.
+template <typename Word>
+[[gnu::always_inline]] inline Word JoinGroups(Word x) {
+  x = (x & 0x007f007f007f007f) | (x & 0x7f007f007f007f00) >> 1;
+  x = (x & 0x0000ffff0000ffff) | (x & 0xffff0000ffff0000) >> 2;
+  return (x & 0xffffffff) | (x >> 32) << 28;
+}
+
 // The value of a varint of `size` (1 to 10) bytes.
 [[gnu::always_inline]] inline uint64_t Varint(const char* p, size_t size) {
-  uint64_t x = Load<uint64_t>(p) & ~kHighBits, top = 0;
-  if (size <= 8) {
-    x &= ~uint64_t{0} >> (64 - 8 * size);
-  } else {
-    top = uint64_t(p[8] & 0x7f) << 56 | uint64_t(p[9] & (size - 9)) << 63;
-  }
-  x -= (x & 0xff00ff00ff00ff00) >> 1;
-  x = (x & 0x0000ffff0000ffff) | (x & 0xffff0000ffff0000) >> 2;
-  return (x & 0xffffffff) | (x >> 32) << 28 | top;
+  const auto word = Load<uint64_t>(p);
+  if (size <= 8) return JoinGroups(word & UINT64_MAX >> (64 - 8 * size));
+  return JoinGroups(word) | uint64_t(p[8] & 0x7f) << 56 | uint64_t(p[9] & (size - 9)) << 63;
 }
 
 // The size of the varint at p; 11 if it is too long to be one.
@@ -68,9 +71,23 @@ inline bool ReadTag(std::string_view& in, char tag) {
 }
 
 // Any one field, tag and all.
-bool SkipField(std::string_view& in);
-
-// Decodes a packed list into room for `packed.size()` values. Returns their count, or -1.
-int64_t UnpackVarints(std::string_view packed, int64_t* out);
+inline bool SkipField(std::string_view& in) {
+  uint64_t tag, number;
+  std::string_view bytes;
+  if (!ReadVarint(in, tag)) return false;
+  if (tag % 8 == 0) return ReadVarint(in, number);
+  if (tag % 8 == 2) return ReadBytes(in, bytes);
+  const size_t size = tag % 8 == 1 ? 8 : tag % 8 == 5 ? 4 : SIZE_MAX;
+  if (size > in.size()) return false;
+  in.remove_prefix(size);
+  return true;
+}
 
 }  // namespace light::wire
+
+namespace light {
+
+// Decodes a packed list and returns its length, or -1. `out` needs room for size + 8 values.
+LIGHT_SIMD_DECLARE(int64_t UnpackVarints(const char* packed, size_t size, int64_t* out))
+
+}  // namespace light

@@ -6,6 +6,21 @@
 #include "core/interrupt.h"
 #include "core/locate.h"
 
+namespace {
+
+// Inflates one gzip member and keeps nothing: the floor that the benchmarks compare with.
+size_t InflatedSize(std::string_view member) {
+  const auto inflater = light::Inflater::Make(light::Compression::kGzip);
+  inflater->Reset();
+  std::vector<char> block(512 << 10);
+  size_t size = 0;
+  while (const size_t written = inflater->Run(member, block.data(), block.size()).written)
+    size += written;
+  return size;
+}
+
+}  // namespace
+
 PYBIND11_MODULE(core, module) {
   using namespace light;
   module.doc() = "Bindings over Light's core library.";
@@ -25,6 +40,7 @@ PYBIND11_MODULE(core, module) {
 
   module.def("watch_interrupts", WatchInterrupts);
   module.def("starts_with_record", frame::HasHeader);
+  module.def("inflated_size", InflatedSize);
   module.def("survey", Survey);
   BindPlan(module);
   BindFeed(module);
