@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from light.models import Architecture, Feature
+from light.models.architecture import Group
 from light.models.encoder import Batch, Encoder
 from light.ops import segments
 
@@ -28,7 +29,7 @@ class Logistic(keras.Model):
             in_sequence = feature.group in ("history", "organic")
             if feature.group == "bias" or (in_sequence and feature.kind == "number"):
                 continue
-            group = "user" if feature.group in _REQUEST_SIDE else "ad"
+            group: Group = "user" if feature.group in _REQUEST_SIDE else "ad"
             kind = "ids" if in_sequence else feature.kind
             features.append(
                 Feature(feature.name, group, kind, buckets[feature.like or feature.name])

@@ -121,6 +121,10 @@ class Job(Section):
         """The column that owns the embedding table of this one."""
         return self.features[name].like or name
 
+    def buckets(self, name: str) -> int:
+        """The number of buckets that this column's ids hash to."""
+        return self.features[self.table(name)].buckets or 0
+
     def length(self, name: str) -> int | None:
         """How many of a list's last entries the model sees. History columns are cut alike."""
         if self.features[name].group != "history":

@@ -28,7 +28,8 @@ def architecture(job: Job) -> models.Architecture:
         )
         for name, feature in job.features.items()
     )
-    sizes = job.model.model_dump(exclude_none=True) | {"hidden": tuple(job.model.hidden)}
+    sizes = job.model.model_dump(exclude_none=True)
+    sizes["hidden"] = tuple(job.model.hidden)
     return models.Architecture(features, **sizes)
 
 

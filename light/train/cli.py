@@ -43,7 +43,10 @@ def _train(flags: argparse.Namespace) -> None:
     needs_output = InputError("--output DIR is needed: the folder for the run's results.")
     if flags.output is None and not flags.job:
         raise needs_output
-    job = job_from(flags, template=flags.init_from and flags.init_from / "job.yaml")
+    template = flags.init_from and flags.init_from / "job.yaml"
+    if template and not template.exists():
+        raise InputError(f"--init-from: {flags.init_from} is not the folder of a run.")
+    job = job_from(flags, template)
     if flags.output is None:
         raise needs_output
     start_tensorflow()

@@ -38,7 +38,7 @@ def _bad_weight(job: Job) -> str | None:
             if len(bad := np.flatnonzero(~((weights >= 0) & (weights < HUGE_WEIGHT)))):
                 found = "missing" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"
                 return (
-                    f'{file.url}, record {seen + bad[0]}: the weight "{column}" is {found}. '
+                    f'{file.url}, row {seen + bad[0] + 1}: the weight "{column}" is {found}. '
                     "Weights must be ordinary numbers, zero or more."
                 )
             seen += len(weights)

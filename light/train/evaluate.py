@@ -66,5 +66,5 @@ class Evaluator:
         weights = np.ones_like(scores) if rows.weights is None else rows.weights.numpy()
         users = np.asarray(batch[self.job.data.user] if self.job.data.user else [], np.int64)
         if 0 < len(users) < len(scores):  # it was read once a request
-            users = np.repeat(users, np.diff(rows.splits))
+            users = np.repeat(users, np.diff(batch[light.data.REQUEST_SPLITS]))
         return [rows.labels.numpy(), scores, weights, users]

@@ -21,16 +21,22 @@ _SECTIONS = {
 
 def add_job_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", nargs="?", type=Path, metavar="JOB.yaml", help="a job file")
-    files: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "FILES"}
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add = parser.add_argument_group("the log (flags override the job file)").add_argument
-    add("--data", dest="train", **files, help="paths, folders, globs or URLs to train on")
-    add("--valid", **files, help="rows that pick the epoch to export")
-    add("--eval", **files, help="rows to report on; they pick nothing")
+    add(
+        "--data",
+        dest="train",
+        **several,
+        metavar="FILES",
+        help="paths, folders, globs or URLs to train on",
+    )
+    add("--valid", **several, metavar="FILES", help="rows that pick the epoch to export")
+    add("--eval", **several, metavar="FILES", help="rows to report on; they pick nothing")
     add("--label", metavar="COLUMN", help="1 for a click, else 0")
     add("--request", metavar="COLUMN", help="adjacent rows with one value of it are one request")
     add("--weight", metavar="COLUMN", help="each row's weight in the loss")
     add("--negative-rate", type=float, metavar="SHARE", help="the share of non-clicks kept")
-    add("--ignore", **files | {"metavar": "COLUMN"}, default=[], help="columns to leave out")
+    add("--ignore", **several, metavar="COLUMN", default=[], help="columns to leave out")
     add = parser.add_argument_group("training").add_argument
     add("--epochs", type=int, metavar="N", help="default: until held-back rows stop improving")
     add("--batch-size", type=int, metavar="N", help="default: by the size of the log")

@@ -26,11 +26,11 @@ def feature_specs(job: Job, names: Iterable[str]) -> dict[str, Any]:
     specs: dict[str, Any] = {}
     for name in names:
         feature = job.features[name]
-        shape = {"length": job.length(name), "ragged": feature.is_list}
+        length, ragged = job.length(name), feature.is_list
         if feature.kind == "number":
-            specs[name] = light.data.Number(**shape)
+            specs[name] = light.data.Number(length, ragged)
         else:
-            specs[name] = light.data.Hashed(job.features[job.table(name)].buckets, **shape)
+            specs[name] = light.data.Hashed(job.buckets(name), length, ragged)
     return specs
 
 

@@ -39,7 +39,7 @@ class Signatures:
     def all(self) -> dict[str, Any]:
         names = self.manifest
         state = {names.state: tf.TensorSpec(self._state.shape[1:])} if self._state else {}
-        forms = [("serving_default", "serving_hashed", self._whole, ALL_GROUPS, {})]
+        forms: list[Any] = [("serving_default", "serving_hashed", self._whole, ALL_GROUPS, {})]
         if self.job.model.kind == "pcdf":
             carried = {"pre": {}, "mid": state, "post": state | {names.hidden: self._hidden}}
             stages = {"pre": self._pre_stage, "mid": self._mid_stage, "post": self._post_stage}
@@ -98,7 +98,7 @@ class Signatures:
                 ids, is_text = inputs[known.name], known.dtype == "string"
                 buckets = tf.strings.to_hash_bucket_fast(
                     ids if is_text else tf.strings.as_string(ids),
-                    self.job.features[self.job.table(column)].buckets,
+                    self.job.buckets(column),
                 )
                 missing = tf.equal(ids, "" if is_text else tf.int64.min)
                 hashed[known.name] = tf.where(missing, tf.constant(-1, tf.int64), buckets)
@@ -107,11 +107,13 @@ class Signatures:
     def _batch(self, inputs: Tensors) -> Tensors:
         """One request's hashed inputs, as the batch of one that the reader would make of them."""
         given = {c: known for c, known in self.manifest.inputs.items() if known.name in inputs}
-        for group in ("ad", "history", "organic"):
-            names = [
-                given[c].lengths or given[c].name for c in self.job.columns(group) if c in given
-            ]
-            _require_equal_sizes({name: tf.size(inputs[name]) for name in names})
+        parallel = [
+            [given[c].lengths or given[c].name for c in self.job.columns(group) if c in given]
+            for group in ("ad", "history", "organic")
+        ]
+        checks = [_same_size(inputs, names) for names in parallel if len(names) > 1]
+        with tf.control_dependencies(checks):
+            inputs = {name: tf.identity(values) for name, values in inputs.items()}
         batch = {}
         for column, known in given.items():
             feature, values = self.job.features[column], inputs[known.name]
@@ -166,7 +168,7 @@ def _ad_lists(
 ) -> tf.RaggedTensor:
     """Each candidate's list, cut to its last `most` values."""
     fits = tf.reduce_all(lengths >= 0) & (tf.reduce_sum(lengths) == tf.size(values, tf.int64))
-    check = tf.debugging.Assert(fits, [f"{name} must add up to the number of values in its list."])
+    check = _require(fits, f"{name} must add up to the number of values in its list.")
     with tf.control_dependencies([check]):
         ends = tf.cumsum(lengths)
     if most:
@@ -175,9 +177,12 @@ def _ad_lists(
     return tf.RaggedTensor.from_row_splits(values, tf.pad(ends, [[1, 0]]), validate=False)
 
 
-def _require_equal_sizes(sizes: Mapping[str, tf.Tensor]) -> None:
-    if len(sizes) > 1:
-        stacked = tf.stack(list(sizes.values()))
-        message = f"These inputs must have one length: {', '.join(sizes)}. They have"
-        same = tf.reduce_all(stacked == stacked[0])
-        tf.raw_ops.Assert(condition=same, data=[message, stacked], summarize=len(sizes))
+def _same_size(inputs: Tensors, names: list[str]) -> tf.Operation:
+    sizes = tf.stack([tf.size(inputs[name]) for name in names])
+    message = f"These inputs must have one length: {', '.join(names)}. They have"
+    return _require(tf.reduce_all(sizes == sizes[0]), message, sizes)
+
+
+def _require(condition: tf.Tensor, *message: Any) -> tf.Operation:
+    """Like `tf.debugging.Assert`, without its costly branch."""
+    return tf.raw_ops.Assert(condition=condition, data=list(message), summarize=100)

@@ -37,12 +37,12 @@ def check_skew(model: ClickModel, manifest: Manifest, export: Path) -> None:
 
     raw = light.data.sample(file, len(expected), log.file_format(job.data), list(specs))
     serve = tf.saved_model.load(str(export)).signatures["serving_default"]
-    splits = rows.splits.numpy()[: REQUESTS + 1]
+    splits = batch[light.data.REQUEST_SPLITS].numpy()[: REQUESTS + 1]
     for start, end in pairwise(splits):
         scores = serve(**request_inputs(manifest, raw[start:end]))["score"].numpy()
         if not np.abs(scores - expected[start:end]).max() <= TOLERANCE:
             raise InputError(
-                f"{file}, record {start}: the export scores this request {scores[:4]}, but the "
+                f"{file}, row {start + 1}: the export scores this request {scores[:4]}, but the "
                 f"trainer scores it {expected[start:end][:4]}. So the export was not published. "
                 "Check that layers of your own treat each row alone, and do the same on each call."
             )

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from light.errors import InputError
 from light.job import Job
+from light.train import log
 from light.train.checkpoints import Checkpoints, DamagedError, read_state, restore
 from light.train.display import say
 from light.train.state import Plan, State, changes, digest
 from light.train.step import Step
-from light.train.survey import check_files, survey
+from light.train.survey import SURVEY_ROWS, check_files, survey
 
 BATCH_SIZES = (64, 2048)
 STEPS_AN_EPOCH = 300
@@ -29,7 +30,7 @@ def start(job: Job, step: Step, init_from: Path | None = None) -> State:
         files=digest(job),
         rows=found.rows,
         batch_size=job.train.batch_size or _batch_size(found.rows),
-        held_back=_held_back(found.rows) if holds_back else 0.0,
+        held_back=_held_back(job, found.rows) if holds_back else 0.0,
         columns=columns,
     )
     return State(job=job, plan=plan)
@@ -80,7 +81,14 @@ def _batch_size(rows: int) -> int:
     return min(max(2 ** round(math.log2(rows / STEPS_AN_EPOCH)), smallest), largest)
 
 
-def _held_back(rows: int) -> float:
+def _held_back(job: Job, rows: int) -> float:
     """A twentieth of the requests; up to a tenth of a small log, and less of a large one."""
     fewest, most = HELD_BACK
-    return min(max(0.05, fewest / rows), 0.1, most / rows)
+    share = min(max(0.05, fewest / rows), 0.1, most / rows)
+    if rows >= SURVEY_ROWS:
+        return share
+    # A log of very few requests may have none to spare.
+    specs = log.target_specs(job.data)
+    batches = log.read(job, job.data.train, specs, batch_size=rows, subset=(0.0, share))
+    held = sum(len(batch[job.data.label]) for batch in batches)
+    return share if 0 < held < rows / 2 else 0.0

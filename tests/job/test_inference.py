@@ -28,7 +28,9 @@ def per_request(values):
 
 
 def infer(columns, request="rid", **options):
-    return job.infer(pa.table(columns), job.Data(train="log", label="y", request=request), **options)
+    return job.infer(
+        pa.table(columns), job.Data(train="log", label="y", request=request), **options
+    )
 
 
 def test_numbers_and_ids(log, random):
@@ -150,5 +152,5 @@ def test_tables_grow_with_the_log(log):
 
 
 def test_a_missing_column_suggests_the_nearest(log):
-    with pytest.raises(InputError, match='no column "RID". Did you mean "rid"'):
+    with pytest.raises(InputError, match=r'no column "RID"\. Did you mean "rid"'):
         infer(log, request="RID")

@@ -17,7 +17,9 @@ def test_equals_scikit_learn(seed):
     assert metrics.log_loss == pytest.approx(log_loss(labels, scores, sample_weight=weights))
     assert metrics.calibration == pytest.approx(weights @ scores / (weights @ labels))
     mixed = [users == user for user in set(users) if len(set(labels[users == user])) == 2]
-    aucs = [roc_auc_score(labels[rows], scores[rows], sample_weight=weights[rows]) for rows in mixed]
+    aucs = [
+        roc_auc_score(labels[rows], scores[rows], sample_weight=weights[rows]) for rows in mixed
+    ]
     sizes = [weights[rows].sum() for rows in mixed]
     assert metrics.user_auc == pytest.approx(np.average(aucs, weights=sizes))
 

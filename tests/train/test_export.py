@@ -1,0 +1,156 @@
+import json
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import tensorflow as tf
+from sklearn.metrics import log_loss, roc_auc_score
+
+from light.errors import InputError
+from light.predict import predict
+from light.train import train
+from light.train.manifest import Manifest
+from light.train.skew import request_inputs
+
+STOCK_CLIENT = """
+import json, sys
+sys.modules["light"] = None
+import pyarrow.parquet as pq, tensorflow as tf
+
+model = tf.saved_model.load(sys.argv[1])
+serve = model.signatures["serving_default"]
+specs = serve.structured_input_signature[1]
+missing = {tf.string: "", tf.int64: -2**63, tf.float32: float("nan")}
+log, scores = pq.read_table(sys.argv[2]), []
+for start in range(0, len(log), 4):
+    rows = log[start : start + 4].to_pydict()
+    inputs = {name: rows[name][0] for name in ("user_id", "query", "query_category", "state")}
+    inputs |= {name: rows[name][0] for name in rows if name.startswith(("liked", "organic"))}
+    for column in ("item_id", "category", "brand", "price", "Seller Name"):
+        name = column.replace(" ", "_")
+        inputs[name] = [missing[specs[name].dtype] if v is None else v for v in rows[column]]
+    inputs |= {"tags": sum(rows["tags"], []), "tags_lengths": list(map(len, rows["tags"]))}
+    tensors = {name: tf.constant(value, specs[name].dtype) for name, value in inputs.items()}
+    scores += serve(**tensors)["score"].numpy().tolist()
+print(json.dumps(scores))
+"""
+
+
+@pytest.fixture(scope="module")
+def export(run):
+    return tf.saved_model.load(str(run.output / "model/1"))
+
+
+@pytest.fixture(scope="module")
+def stock_scores(run):
+    command = [
+        sys.executable,
+        "-c",
+        STOCK_CLIENT,
+        run.output / "model/1",
+        run.folder / "eval.parquet",
+    ]
+    return np.array(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
+
+
+def request(run, number=1):
+    return request_inputs(Manifest.read(run.output / "model/1"), run.eval[4 * number :][:4])
+
+
+def call(export, name, tensors):
+    signature = export.signatures[name]
+    return signature(**{key: tensors[key] for key in signature.structured_input_signature[1]})
+
+
+def test_without_light_it_gives_the_metrics(run, stock_scores):
+    labels = run.eval["clicked"].to_numpy()
+    assert roc_auc_score(labels, stock_scores) == pytest.approx(run.metrics["auc"], abs=1e-4)
+    assert log_loss(labels, stock_scores) == pytest.approx(run.metrics["log_loss"], abs=1e-5)
+
+
+def test_predict_gives_the_same_scores_in_order(run, stock_scores, tmp_path):
+    pq.write_table(run.eval[:401], tmp_path / "a.parquet")
+    pq.write_table(run.eval[401:], tmp_path / "b.parquet")
+    assert predict(run.output / "model", f"{tmp_path}/?.parquet", tmp_path / "out/scores") == 600
+    np.testing.assert_allclose(
+        pq.read_table(tmp_path / "out/scores")["score"], stock_scores, atol=1e-5
+    )
+
+
+def test_predict_needs_only_the_features(run, stock_scores, tmp_path):
+    log = tmp_path / "log.parquet"
+    pq.write_table(run.eval.drop_columns(["clicked", "request_id", "slot"]), log)
+    with pytest.raises(InputError, match="other than"):
+        predict(run.output / "model", log, log)
+    predict(run.output / "model", log, tmp_path / "scores")
+    np.testing.assert_allclose(pq.read_table(tmp_path / "scores")["score"], stock_scores, atol=1e-5)
+
+
+def test_inputs_have_the_promised_types_and_shapes(export):
+    specs = export.signatures["serving_default"].structured_input_signature[1]
+    described = {name: (spec.dtype.name, spec.shape.as_list()) for name, spec in specs.items()}
+    assert described["user_id"] == ("int64", [])
+    assert described["query"] == ("string", [])
+    assert described["price"] == ("float32", [None])
+    assert described["tags"] == ("string", [None])
+    assert described["liked_item"] == described["tags_lengths"] == ("int64", [None])
+    assert "slot" not in specs
+
+
+@pytest.mark.parametrize("number", [0, 1])  # the first has an empty history
+@pytest.mark.parametrize("form", ["", "_hashed"])
+def test_chained_stages_equal_the_whole(run, export, form, number):
+    tensors = request(run, number)
+    whole = call(export, "serving_default", tensors)["score"]
+    if form:
+        tensors |= call(export, "hash", tensors)
+        np.testing.assert_allclose(
+            call(export, "serving_hashed", tensors)["score"], whole, atol=1e-6
+        )
+    for stage in ("pre", "mid", "post"):
+        tensors |= call(export, stage + form, tensors)
+    np.testing.assert_allclose(tensors["score"], whole, atol=1e-5)
+    assert tensors["state_"].shape.rank == 2  # the column "state" keeps its name
+
+
+@pytest.mark.parametrize("candidates", [0, 1, 5000])
+def test_a_score_does_not_depend_on_the_other_candidates(run, export, candidates):
+    tensors = request(run) | {"tags": tf.constant([], tf.string), "tags_lengths": np.zeros(4, int)}
+    four = call(export, "serving_default", tensors)["score"].numpy()
+    picked = np.arange(candidates) % 4
+    for name in ("item_id", "category", "brand", "price", "Seller_Name", "tags_lengths"):
+        tensors[name] = tf.gather(tensors[name], picked)
+    np.testing.assert_allclose(
+        call(export, "serving_default", tensors)["score"], four[picked], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("name", ["price", "liked_item", "organic_item", "tags"])
+def test_columns_of_unequal_length_are_refused(run, export, name):
+    tensors = request(run)
+    tensors[name] = tensors[name][1:]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=name):
+        call(export, "serving_default", tensors)
+
+
+def test_layers_of_ones_own_are_trained_exported_and_predicted(small_job, tmp_path):
+    job = small_job(data={"eval": small_job.write("eval", 500, seed=1)})
+    metrics = train(job, tmp_path / "out", layers={"mid": keras.layers.Dense(8, "tanh")})
+    predict(tmp_path / "out/model", job.data.eval, tmp_path / "scores")
+    labels, scores = (
+        pq.read_table(job.data.eval[0])["y"],
+        pq.read_table(tmp_path / "scores")["score"],
+    )
+    assert roc_auc_score(labels, scores) == pytest.approx(metrics["auc"], abs=1e-4)
+    assert metrics["auc"] > 0.8
+
+
+def test_an_export_that_disagrees_with_the_trainer_is_not_published(small_job, tmp_path):
+    across_rows = keras.layers.Lambda(lambda units: units - tf.reduce_mean(units, axis=0))
+    with pytest.raises(InputError, match="not published"):
+        train(small_job(), tmp_path / "out", layers={"mid": across_rows})
+    assert not list((tmp_path / "out").rglob("saved_model.pb"))
+    assert not (tmp_path / "out/metrics.json").exists()

@@ -1,0 +1,142 @@
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from light.errors import InputError
+from light.train.report import Reporter
+
+
+class Crash(Reporter):
+    def __init__(self, at_step):
+        self.at_step = at_step
+
+    def step(self, state, loss):
+        if state.steps == self.at_step:
+            raise KeyboardInterrupt
+
+
+def assert_same_variables(loop, other):
+    for ours, theirs in zip(loop.step.variables, other.step.variables, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_given_epochs_train_on_every_row(small_job, fit):
+    loop = fit(small_job())
+    assert loop.state.examples == 4000
+    assert loop.step.optimizer.steps.numpy() == loop.state.steps
+    name, metrics = loop.final_metrics()
+    assert (name, metrics.rows) == ("train", 2000)
+
+
+def test_held_back_requests_tell_when_to_stop(small_job, fit):
+    loop = fit(small_job(train={"epochs": None}))
+    name, metrics = loop.final_metrics()
+    assert name == "held-back"
+    assert 0 < metrics.rows < 300
+    assert {epoch.rows for epoch in loop.state.epochs} == {2000 - metrics.rows}
+    assert loop.state.best_epoch == len(loop.state.epochs) - 1
+
+
+def test_valid_picks_the_epoch_and_eval_picks_nothing(small_job, fit):
+    flipped = small_job.write("flipped", 500, lambda log: {"y": ~log["y"]}, seed=1)
+    slowly = {"epochs": 3, "learning_rate": 0.0003}
+    picked = fit(small_job(data={"valid": flipped}, train=slowly), "picked")
+    assert (len(picked.state.epochs), picked.state.best_epoch) == (3, 1)
+    assert_same_variables(picked, fit(small_job(train=slowly | {"epochs": 1}), "first"))
+    assert fit(small_job(data={"eval": flipped}, train=slowly), "reported").state.best_epoch == 3
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(small_job, fit, tmp_path, capsys):
+    job = small_job(rows=600, train={"checkpoint_seconds": 0})
+    for step in (4, 15):
+        with pytest.raises(KeyboardInterrupt):
+            fit(job, reporter=Crash(step))
+    newest = max((tmp_path / "out/checkpoints").iterdir(), key=lambda path: int(path.name))
+    [data] = newest.glob("variables.data*")
+    data.write_bytes(b"\xff" * 64 + data.read_bytes()[64:])
+    resumed, unbroken = fit(job), fit(small_job(rows=600), "unbroken")
+    assert "is damaged" in capsys.readouterr().out
+    assert resumed.state.examples == 1200
+    assert_same_variables(resumed, unbroken)
+    assert len(resumed.checkpoints.paths()) <= 4
+
+
+def test_a_run_can_be_extended_but_not_changed(small_job, fit, tmp_path):
+    fit(small_job(train={"epochs": 1}))
+    assert fit(small_job()).state.examples == 4000
+    for changes, reason in [
+        ({"model": {"dim": 8}}, "model.dim was 4 and is now 8"),
+        ({"train": {"epochs": 1}}, "the run is past that"),
+        ({"train": {"epochs": None}}, "train.epochs was 2 and is now not set"),
+        ({"rows": 1000}, "files were added to, removed or rewritten"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            fit(small_job(**changes))
+    path = tmp_path / "out/checkpoints/2/state.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    with pytest.raises(InputError, match="newer Light"):
+        fit(small_job())
+
+
+def test_init_from_takes_weights_optimizer_and_scaling(small_job, fit, tmp_path):
+    yesterday = fit(small_job(), "yesterday")
+    job = small_job(100, lambda log: {"x": log["x"] * 1.5}, train={"epochs": 1})
+    today = fit(job, "today", init_from=tmp_path / "yesterday")
+    assert today.step.optimizer.steps.numpy() == yesterday.state.steps + today.state.steps
+    scalers = [loop.step.model.encoder.scalers["ad"] for loop in (yesterday, today)]
+    np.testing.assert_array_equal(*(np.concatenate(s.get_weights(), None) for s in scalers))
+    assert today.state.epochs[0].loss < 0.55
+    with pytest.raises(InputError, match=r"another model: model\.dim"):
+        fit(small_job(model={"dim": 8}), "other", init_from=tmp_path / "yesterday")
+
+
+def test_rows_count_by_their_weight(small_job, fit):
+    def mostly_wrong(log):
+        right = np.arange(2000) % 4 == 0
+        return {"y": log["y"] == right, "w": right * 2.0}
+
+    data = {"weight": "w", "eval": small_job.write("eval", 500, seed=1)}
+    assert fit(small_job(columns=mostly_wrong, data=data)).final_metrics()[1].auc > 0.8
+
+
+def test_scores_are_corrected_for_dropped_non_clicks(small_job, fit):
+    def rare_clicks(log):  # a tenth of the odds: what real traffic has if the log kept a tenth
+        return {"y": np.random.default_rng(2).random(8000) < 1 / (1 + 10 * np.exp(-2 * log["x"]))}
+
+    data = {"negative_rate": 0.1, "eval": small_job.write("eval", 8000, rare_clicks, seed=1)}
+    metrics = fit(small_job(8000, data=data)).final_metrics()[1]
+    assert metrics.calibration == pytest.approx(1, abs=0.15)
+
+
+def test_eval_rows_of_one_class_have_no_auc(small_job, fit):
+    data = {"eval": small_job.write("eval", 50, lambda log: {"y": np.zeros(50, int)})}
+    metrics = fit(small_job(data=data)).final_metrics()[1]
+    assert metrics.auc is None
+    assert metrics.log_loss > 0
+
+
+@pytest.mark.parametrize("rows", [8, 5000])
+def test_a_log_of_one_request_trains(small_job, fit, rows):
+    one = lambda log: {"request": np.zeros(rows, int), "user": np.zeros(rows, int)}  # noqa: E731
+    assert fit(small_job(rows, one, train={"epochs": None})).state.epochs[0].rows == rows
+
+
+def test_scattered_requests_train_and_are_noted(small_job, fit, capsys):
+    scatter = lambda log: {"request": np.arange(2000) % 1000, "user": np.arange(2000) % 50}  # noqa: E731
+    assert fit(small_job(columns=scatter)).final_metrics()[1].auc > 0.8
+    assert "scattered" in capsys.readouterr().out
+
+
+def test_rows_that_disagree_on_the_user_are_an_error(small_job, fit):
+    with pytest.raises(tf.errors.InvalidArgumentError, match='"user"'):
+        fit(small_job(columns=lambda log: {"user": log["item"]}))
+
+
+def test_a_nan_loss_names_the_step_and_the_cause(small_job, fit, tmp_path):
+    with pytest.raises(InputError, match=r"NaN at step \d(.|\n)*learning rate"):
+        fit(small_job(train={"learning_rate": 1e30, "checkpoint_seconds": 0}))
+    negative = lambda log: {"w": np.where(np.arange(2000) == 1234, -1, 1)}  # noqa: E731
+    with pytest.raises(InputError, match=r'train, row 1235: the weight "w" is -1'):
+        fit(small_job(columns=negative, data={"weight": "w"}), "weighted")
