@@ -5,12 +5,13 @@ import platform
 import shlex
 import subprocess
 import sysconfig
+import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import pybind11
 from setuptools import Extension, setup
@@ -77,7 +78,7 @@ class Unit(NamedTuple):
         rule = self.target.with_suffix(".d")
         if not (self.target.exists() and rule.exists()):
             return False
-        inputs = ["setup.py", *rule.read_text().partition(": ")[2].replace("\\\n", " ").split()]
+        inputs = rule.read_text().partition(": ")[2].replace("\\\n", " ").split()
         built = self.target.stat().st_mtime
         return all(os.path.exists(path) and os.path.getmtime(path) <= built for path in inputs)
 
@@ -89,6 +90,9 @@ class Unit(NamedTuple):
 class BuildNative(build_ext):
     """Builds the three shared objects in parallel, and only what is out of date."""
 
+    core_only = False
+    user_options: ClassVar = [*build_ext.user_options, ("core-only", None, "only liblight.so")]
+
     def run(self) -> None:
         bindings = Path(self.get_ext_fullpath(self.extensions[0].name))
         output = bindings.parent
@@ -97,21 +101,25 @@ class BuildNative(build_ext):
         python = self.units("python", binding_flags)
         core = self.units("core", core_flags)
 
-        stale = [unit.command() for unit in kernels + python + core if not unit.is_current()]
+        wanted = core if self.core_only else kernels + python + core
+        stale = [unit.command() for unit in wanted if not unit.is_current()]
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             list(pool.map(subprocess.check_call, stale))
+        self.link(core, output / "liblight.so", ["-Wl,--version-script=csrc/core/exports", "-ldl"])
+        if self.core_only:
+            return
 
         with_core = [f"-L{output}", "-llight", "-Wl,-rpath,$ORIGIN"]
         folder = TENSORFLOW.locate_file("tensorflow")
         with_tensorflow = [f"{folder}/libtensorflow_{part}.so.2" for part in ("framework", "cc")]
-        self.link(core, output / "liblight.so", ["-Wl,--version-script=csrc/core/exports", "-ldl"])
         self.link(kernels, output / "kernels.so", with_core + with_tensorflow)
         self.link(python, bindings, with_core)
         (output / "tensorflow_version.txt").write_text(TENSORFLOW_MINOR)
 
     def units(self, folder: str, flags: Callable[[], list[str]]) -> list[Unit]:
         """Portable objects come first: of two copies of an inline function, the first is kept."""
-        objects = Path(self.build_temp, f"tensorflow-{TENSORFLOW.version}", folder)
+        settings = zlib.crc32(repr([CXX, FLAGS, INSTRUCTION_SETS]).encode())
+        objects = Path(self.build_temp, f"tensorflow-{TENSORFLOW.version}-{settings:x}", folder)
         objects.mkdir(parents=True, exist_ok=True)
         sources = sorted(Path("csrc", folder).glob("*.cc"))
         vector = [source for source in sources if source.name.endswith(".simd.cc")]

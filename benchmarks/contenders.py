@@ -1,12 +1,12 @@
 """Light's side of the input benchmarks, and the loop that consumes every contender's batches."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 import light
+from benchmarks.harness import Run
 from benchmarks.workloads import BUCKETS, LABEL, Workload
 
 
@@ -21,18 +21,16 @@ def light_batches(
     return light.data.read(files, specs, batch_size, **options)
 
 
-def consumer(endless: tf.data.Dataset, batch_size: int, rows: int) -> Callable[[], int]:
-    """Each call takes about `rows` more rows inside one tf.function, as a training loop does."""
-    iterator, steps = iter(endless), max(rows // batch_size, 1)
+def drain(dataset: tf.data.Dataset, rows: int) -> Run:
+    """Each run makes one whole pass, start-up included, in a tf.function like a training loop's."""
 
     @tf.function
-    def take() -> None:
-        for _ in tf.range(steps):
-            next(iterator)
+    def count_batches() -> tf.Tensor:
+        return dataset.reduce(0, lambda count, _: count + 1)
 
     def run() -> int:
-        take()
-        return steps * batch_size
+        assert count_batches() > 0
+        return rows
 
     return run
 

@@ -5,7 +5,10 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+
+ALL_CORES = sorted(os.sched_getaffinity(0))
 
 Run = Callable[[], float]
 """Does a fixed piece of work and returns how many items that was."""
@@ -55,11 +58,16 @@ def race(
     return Row(work, unit, rates, dict(targets or {}))
 
 
+def pin(cores: int) -> None:
+    """Confines all threads of this process, and those that they start, to so many cores."""
+    for thread in os.listdir("/proc/self/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), ALL_CORES[:cores])
+
+
 def run_suite(name: str, quick: bool) -> list[Row]:
     """Pins this process, then runs the suite."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     suite = importlib.import_module(f"benchmarks.suites.{name}")
-    cores = sorted(os.sched_getaffinity(0))[: getattr(suite, "CORES", 1)]
-    for thread in os.listdir("/proc/self/task"):
-        os.sched_setaffinity(int(thread), cores)
+    pin(getattr(suite, "CORES", 1))
     return list(suite.run(quick))

@@ -1,7 +1,8 @@
-// Unaligned little-endian loads.
+// Unaligned little-endian loads, and prefetching.
 #pragma once
 
 #include <cstring>
+#include <string_view>
 
 namespace light {
 
@@ -12,6 +13,11 @@ template <typename T>
   T value;
   std::memcpy(&value, from, sizeof value);
   return value;
+}
+
+// Asks for the start of `bytes`; the processor follows longer runs by itself.
+inline void Prefetch(std::string_view bytes) {
+  for (size_t at = 0; at < bytes.size() && at < 2048; at += 64) __builtin_prefetch(&bytes[at]);
 }
 
 }  // namespace light

@@ -183,10 +183,6 @@ class ExampleDecoder final : public Decoder {
   }
 
  private:
-  static void Prefetch(std::string_view record) {
-    for (size_t at = 0; at < record.size() && at < 2048; at += 64) __builtin_prefetch(&record[at]);
-  }
-
   std::vector<Locator> locators_;
   std::vector<size_t> slot_of_;  // by column
   size_t slots_ = 0, stride_ = 0;

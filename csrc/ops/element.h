@@ -43,7 +43,11 @@ inline tf::Tensor ToTensor(Output& output, const tf::PartialTensorShape& known =
   tf::Tensor tensor(tf::DT_STRING, shape);
   tf::tstring* strings = tensor.flat<tf::tstring>().data();
   const std::string_view* views = output.buffer.as<std::string_view>();
-  for (size_t i = 0; i < output.count; ++i) strings[i].assign(views[i].data(), views[i].size());
+  for (size_t i = 0; i < output.count; ++i) strings[i].resize_uninitialized(views[i].size());
+  for (size_t i = 0; i < output.count; ++i) {
+    if (i + 1 < output.count) Prefetch(views[i + 1]), Prefetch(strings[i + 1]);
+    views[i].copy(strings[i].mdata(), views[i].size());
+  }
   return tensor;
 }
 

@@ -79,7 +79,7 @@ def _own(name: str, spec: Hashed | Number, steps: bool) -> Recipe:
                 return lists
             padding = -1 if value == Value.ID else math.nan
             last = lists[:, -length:]
-            return last if spec.ragged else last.to_tensor(padding, [None, length])
+            return last if spec.ragged else last.to_tensor(padding, shape=[None, length])
 
         column = new_column(name, value, Layout.PADDED, buckets=buckets, steps=True)
         return Recipe([Part(column)], finish)

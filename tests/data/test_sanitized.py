@@ -1,0 +1,203 @@
+"""The parsers fuzzed under ASan and UBSan against stock TensorFlow; the threads under TSan.
+
+LIGHT_FUZZ_SEED and LIGHT_FUZZ_SCALE make other and longer runs.
+"""
+
+import os
+import pickle
+import random
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+
+from tests.data.logs import example, frame_starts, sequence_example, write_records, write_rows
+
+ROOT = Path(__file__).parents[2]
+SEED, SCALE = int(os.environ.get("LIGHT_FUZZ_SEED", 0)), int(os.environ.get("LIGHT_FUZZ_SCALE", 1))
+CHECKS = {"asan": "address,undefined", "tsan": "thread"}
+
+
+@cache
+def sanitized_core(sanitizer):
+    """What to preload, so that a sanitized core takes the place of the ordinary one."""
+    folder = ROOT / "build" / sanitizer
+    flags = f"-O1 -g1 -fsanitize={CHECKS[sanitizer]} -fno-sanitize-recover=all"
+    build = [sys.executable, "setup.py", "-q", "build_ext", "--core-only", f"--build-lib={folder}"]
+    subprocess.run(build, cwd=ROOT, env=os.environ | {"CXXFLAGS": flags}, check=True)
+    runtime = [
+        subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
+        for name in (f"lib{sanitizer}.so", "libstdc++.so")
+    ]
+    return " ".join([*runtime, str(folder / "light/_native/liblight.so")])
+
+
+def run(sanitizer, jobs, isa=""):
+    settings = {
+        "LD_PRELOAD": sanitized_core(sanitizer),
+        "LIGHT_ISA": isa,
+        "ASAN_OPTIONS": "detect_leaks=0",  # Python itself leaks
+        "TSAN_OPTIONS": "halt_on_error=1",
+    }
+    # These sanitizers need addresses that are not randomised.
+    command = ["setarch", "-R", "env", *map("=".join, settings.items()), sys.executable]
+    done = subprocess.run(
+        [*command, "-m", "tests.data.sanitized_reader"],
+        cwd=ROOT,
+        input=pickle.dumps(jobs),
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stderr.decode()[-6000:]
+    return pickle.loads(done.stdout)
+
+
+def mutate(rng, data):
+    data = bytearray(data)
+    for _ in range(rng.choice([0, 1, 1, 1, 2, 5])):
+        at, how = rng.randrange(len(data) + 1), rng.randrange(5)
+        if how == 0:
+            data[at : at + rng.randrange(1, 9)] = b""
+        elif how == 1:
+            data[at:at] = rng.choice([rng.randbytes(3), data[: rng.randrange(40)], b"\xff" * 11])
+        elif at < len(data):
+            data[at] = (
+                rng.choice(b"\0\x08\x0a\x0d\x12\x1a\x7f\x80\xff"),
+                data[at] ^ 1 << rng.randrange(8),
+                data[at] - 1 & 255,
+            )[how - 2]
+    return bytes(data)
+
+
+def random_record(rng):
+    def some(make):
+        return [make() for _ in range(rng.choice([1, 1, 1, 2, 9, 70]))]
+
+    def integers():
+        bits = rng.choice([7, 34, 56, 64])
+        return some(lambda: rng.getrandbits(bits) - (2**63 if bits == 64 else 0))
+
+    row = {
+        "i": integers(),
+        "f": some(rng.random),
+        "s": some(lambda: rng.randbytes(rng.randrange(20))),
+    }
+    row = {name: value for name, value in row.items() if rng.random() < 0.8}
+    record = sequence_example(row, {"steps": [integers()[:3], integers()[:1]]})
+    return mutate(rng, record + example({"i": 1}) * (rng.random() < 0.1))
+
+
+def stock_parse(record):
+    types = {"i": tf.int64, "f": tf.float32, "s": tf.string}
+    specs = {name: tf.io.RaggedFeature(dtype) for name, dtype in types.items()}
+    try:
+        parsed = tf.io.parse_example([record], specs)
+    except (tf.errors.InvalidArgumentError, UnicodeDecodeError):
+        return None
+    return [parsed[name].values.numpy() for name in types]
+
+
+def is_well_formed(record):
+    try:
+        return tf.train.Example.FromString(record).IsInitialized()
+    except DecodeError:
+        return False
+
+
+@pytest.fixture(scope="module")
+def fuzzed_examples():
+    rng = random.Random(SEED)
+    records = [random_record(rng) for _ in range(3000 * SCALE)]
+    return records, list(map(stock_parse, records))
+
+
+@pytest.mark.parametrize("isa", ["", "avx2", "portable"])
+def test_fuzzed_examples_parse_as_in_stock(tmp_path, fuzzed_examples, isa):
+    records, expected = fuzzed_examples
+    path = write_records(tmp_path / "log", records)
+    alone = [write_records(tmp_path / str(i), [record]) for i, record in enumerate(records[:300])]
+    strict = [
+        (n, value, "RAGGED", {}) for n, value in {"i": "INT64", "f": "FLOAT", "s": "BYTES"}.items()
+    ]
+    # Stock has no equal of these, so only the sanitizers judge them.
+    others = [("i", "ID", "PADDED", {}), ("s", "ID", "PADDED", {}), ("f", "NUMBER", "PADDED", {})]
+    others += [(n, "ID", "PADDED", {"width": 5, "keep": 5, "shared": True}) for n in "ifs"]
+    others += [("steps", "ID", "RAGGED", {"steps": True})]
+    jobs = [(files, strict, 1, {"cycle_length": 1}, len(records)) for files in (path, alone)]
+    grouped = {"group_by": "i", "on_corrupt": "skip"}
+    jobs += [([path, *alone], [column], 2, grouped, len(records)) for column in others]
+
+    batches = run("asan", jobs, isa)[0]
+    accepted = 0
+    for record, ours, stock in zip(records, batches, expected, strict=True):
+        if isinstance(ours, str):
+            assert stock is None or not is_well_formed(record), (record, ours)
+            continue
+        assert stock is not None, record
+        for values, stock_values in zip(ours[::2], stock, strict=True):
+            np.testing.assert_array_equal(np.array(values, stock_values.dtype), stock_values)
+        accepted += 1
+    assert len(records) / 4 < accepted < len(records)
+
+
+def stock_records(path, kind):
+    found = []
+    try:
+        found.extend(tf.data.TFRecordDataset(str(path), kind.upper()).as_numpy_iterator())
+    except tf.errors.OpError:
+        return found, False
+    return found, True
+
+
+@pytest.mark.parametrize("isa", ["", "portable"])
+def test_fuzzed_files_never_yield_a_wrong_or_short_epoch(tmp_path, isa):
+    rng, cases, jobs = random.Random(SEED), [], []
+    for index in range(200 * SCALE):
+        records = [
+            rng.randbytes(rng.randrange(9)) * rng.randrange(40) for _ in range(rng.randrange(1, 9))
+        ]
+        kind = rng.choice(["", "gzip", "zlib"])
+        path = write_records(tmp_path / str(index), records, kind)
+        whole = path.read_bytes()
+        path.write_bytes(mutate(rng, whole))
+        cases.append((path, kind, records, path.read_bytes() == whole))
+        for on_corrupt in "raise", "skip":
+            options = {"on_corrupt": on_corrupt, "buffer_size": rng.choice([3, 50, 9999])}
+            jobs.append((path, None, 1, options, 99))
+
+    results = iter(run("asan", jobs, isa))
+    for (path, kind, records, intact), strict, lenient in zip(cases, results, results, strict=True):
+        found = [batch[0][0] for batch in strict if not isinstance(batch, str)]
+        assert {batch[0][0] for batch in lenient} <= set(records)
+        if len(found) == len(strict):
+            assert stock_records(path, kind)[0] == found
+            # Whole frames may have been cut out of a plain file, or doubled.
+            assert found == records or (not kind and frame_starts(path.read_bytes()))
+        else:
+            assert not intact
+            assert str(path) in strict[-1]
+            assert set(found) <= set(records)
+
+
+def test_threads_do_not_race(tmp_path):
+    rng = np.random.default_rng(SEED)
+    rows = [{"i": i, "k": i // 3, "x": rng.bytes(500)} for i in range(3000)]
+    files = [write_rows(tmp_path / kind, rows, kind) for kind in ("plain", "gzip", "zlib")]
+    cut = tmp_path / "cut"
+    cut.write_bytes(files[1].read_bytes()[:-999])
+    columns = [("i", "INT64", "FIXED", {}), ("x", "BYTES", "FIXED", {}), ("k", "ID", "PADDED", {})]
+    jobs = [
+        (files, columns, 50, {"threads": 4, "buffer_size": 9999} | options, most)
+        for options in ({}, {"shuffle_buffer": 500, "group_by": "k"}, {"deterministic": False})
+        for most in (999, 1, 30)  # the last two drop a reader that is running
+    ]
+    jobs += [([cut, *files], columns, 50, {"on_corrupt": mode}, 999) for mode in ("raise", "skip")]
+
+    results = run("tsan", jobs * SCALE)
+    for batches in results[:9:3]:
+        assert sorted(np.concatenate([batch[0] for batch in batches])) == sorted([*range(3000)] * 3)
+    assert "the file is cut" in results[9][-1]
