@@ -21,22 +21,36 @@ struct Block {
   int64_t keys;              // in the whole segment
   int64_t query_at, key_at;  // where the first ones start
 
-  // [queries, width] to [width, lanes], with zeros in the spare lanes.
+  // [queries, width] to [width, lanes], and back. Spare lanes repeat the last query.
   void TransposeIn(const float* from, float factor, float* to) const {
-    for (int64_t d = 0; d < width; ++d) At(to, d, lanes - kFloats) = Floats{};
-    for (int64_t q = 0; q < queries; ++q) {
-#pragma GCC unroll 8
-      for (int64_t d = 0; d < width; ++d) to[d * kStep + q] = from[query_at + q * stride + d];
-    }
-    for (int64_t d = 0; d < width; ++d) {
-      for (int64_t q = 0; q < lanes; q += kFloats) At(to, d, q) *= factor;
+    for (int64_t q = 0; q < lanes; q += kFloats) {
+      ForEachVector(width, [&](int64_t d, auto part) {
+        Floats square[kFloats];
+#pragma GCC unroll 16
+        for (int i = 0; i < kFloats; ++i) {
+          square[i] = part.Load(from + query_at + Min(q + i, queries - 1) * stride + d);
+        }
+        Transpose(square);
+#pragma GCC unroll 16
+        for (int i = 0; i < kFloats; ++i) {
+          if (d + i < width) At(to, d + i, q) = square[i] * factor;
+        }
+      });
     }
   }
 
-  void TransposeOut(const float* from, float* to) const {
-    for (int64_t q = 0; q < queries; ++q) {
-#pragma GCC unroll 8
-      for (int64_t d = 0; d < width; ++d) to[query_at + q * stride + d] = from[d * kStep + q];
+  void TransposeOut(float* from, float* to) const {
+    for (int64_t q = 0; q < lanes; q += kFloats) {
+      ForEachVector(width, [&](int64_t d, auto part) {
+        Floats square[kFloats];
+#pragma GCC unroll 16
+        for (int i = 0; i < kFloats; ++i) square[i] = At(from, Min(d + i, width - 1), q);
+        Transpose(square);
+#pragma GCC unroll 16
+        for (int i = 0; i < kFloats; ++i) {
+          if (q + i < queries) part.Store(to + query_at + (q + i) * stride + d, square[i]);
+        }
+      });
     }
   }
 };

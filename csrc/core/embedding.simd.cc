@@ -5,7 +5,7 @@
 namespace light::LIGHT_ISA {
 namespace {
 
-constexpr int64_t kAhead = 24;  // rows on their way from memory at any time
+constexpr int64_t kAhead = 96;  // rows on their way from memory at any time
 
 void Prefetch(const float* row, int64_t dim) {
   __builtin_prefetch(row);

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "core/simd.h"
 
@@ -64,6 +65,27 @@ template <typename Visit>
   int64_t i = 0;
   for (; i + kFloats <= count; i += kFloats) visit(i, Whole{});
   if (i < count) visit(i, Partial(count - i));
+}
+
+template <int kFirst, int... kLane>
+Floats Interleave(Floats a, Floats b, std::integer_sequence<int, kLane...>) {
+  return Floats{(kLane % 2 ? b[kFirst + kLane / 2] : a[kFirst + kLane / 2])...};
+}
+
+[[gnu::always_inline]] inline void Transpose(Floats (&square)[kFloats]) {
+  constexpr int kHalf = kFloats / 2;
+  constexpr std::make_integer_sequence<int, kFloats> kLanes;
+#pragma GCC unroll 4
+  for (int round = 0; round < __builtin_ctz(kFloats); ++round) {
+    Floats next[kFloats];
+#pragma GCC unroll 8
+    for (int i = 0; i < kHalf; ++i) {
+      next[2 * i] = Interleave<0>(square[i], square[i + kHalf], kLanes);
+      next[2 * i + 1] = Interleave<kHalf>(square[i], square[i + kHalf], kLanes);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kFloats; ++i) square[i] = next[i];
+  }
 }
 
 inline Floats Sqrt(Floats x) {
