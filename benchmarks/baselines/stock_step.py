@@ -1,0 +1,59 @@
+"""The coarse model in tuned stock TensorFlow: one table, `tf.unique` and a sparse apply."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from benchmarks.workloads import BUCKETS, LABEL, Workload
+
+
+def perceptron(width: int) -> keras.Model:
+    hidden = [keras.layers.Dense(units, "relu") for units in (128, 64)]
+    return keras.Sequential([keras.Input([width]), *hidden, keras.layers.Dense(1)])
+
+
+def train_step(workload: Workload, dim: int) -> Callable[[dict[str, Any]], tf.Tensor]:
+    columns = len(workload.ids + workload.lists)
+    table = tf.Variable(tf.zeros([columns * BUCKETS, dim]))
+    squares = tf.Variable(tf.fill(table.shape, 0.1))
+    dense = perceptron(columns * dim + len(workload.numbers))
+    optimizer = keras.optimizers.Adam()
+    optimizer.build(dense.trainable_variables)
+
+    def step(batch: dict[str, Any]) -> tf.Tensor:
+        labels = tf.cast(batch[LABEL], tf.float32)
+        offsets = [index * BUCKETS for index in range(columns)]
+        singles = tf.stack([batch[name] for name in workload.ids], 1) + offsets[: len(workload.ids)]
+        lists = [batch[name] for name in workload.lists]
+        listed = [x.values + at for x, at in zip(lists, offsets[len(workload.ids) :], strict=True)]
+        rows, places = tf.unique(tf.concat([tf.reshape(singles, [-1]), *listed], 0))
+        single_places, listed_places = tf.split(places, [tf.size(singles), -1])
+        count = tf.size(labels)
+        owners = tf.concat([x.value_rowids() + i * x.nrows() for i, x in enumerate(lists)], 0)
+        numbers = tf.math.log1p(tf.stack([batch[name] for name in workload.numbers], 1))
+        vectors = tf.gather(table, rows)
+        picked = tf.reshape(tf.gather(vectors, single_places), [count, len(workload.ids) * dim])
+        with tf.GradientTape() as tape:
+            tape.watch([vectors, picked])
+            pooled = tf.sparse.segment_mean(vectors, listed_places, owners, count * len(lists))
+            logits = dense(tf.concat([picked, *tf.split(pooled, len(lists)), numbers], 1))[:, 0]
+            loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits))
+        sources = (vectors, picked, dense.trainable_variables)
+        of_lists, of_singles, gradients = tape.gradient(loss, sources)
+        # Left to itself, the tape would turn the lists' gradient into slices and sum it again.
+        of_singles = tf.reshape(of_singles, [-1, dim])
+        merged = of_lists + tf.math.unsorted_segment_sum(of_singles, single_places, tf.size(rows))
+        optimizer.apply(gradients)
+        tf.raw_ops.ResourceSparseApplyAdagradV2(
+            var=table.handle,
+            accum=squares.handle,
+            lr=0.05,
+            epsilon=1e-7,
+            grad=merged,
+            indices=rows,
+        )
+        return loss
+
+    return step

@@ -1,0 +1,53 @@
+"""Light's side of the training benchmarks, and the loop that all TensorFlow contenders share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from benchmarks.harness import Run
+from benchmarks.workloads import BUCKETS, LABEL, Workload
+from light.models import Architecture, ClickModel, Feature
+from light.train.step import Rows, Step
+
+BATCH = 2048
+DIM = 16
+SPLITS = "splits"
+
+Batch = dict[str, Any]
+
+
+def coarse(workload: Workload, buckets: int = BUCKETS) -> Architecture:
+    """Without id dropout, which would spare Light some of the rows that its peers update."""
+    features = [Feature(name, "ad", "id", buckets) for name in workload.ids]
+    features += [Feature(name, "ad", "ids", buckets) for name in workload.lists]
+    features += [Feature(name, "ad", "number") for name in workload.numbers]
+    return Architecture(tuple(features), "coarse", DIM, id_dropout=0)
+
+
+def light_step(architecture: Architecture) -> Callable[[Batch], tf.Tensor]:
+    step = Step(ClickModel(architecture))
+
+    def train(batch: Batch) -> tf.Tensor:
+        return step.train(Rows(batch, batch.get(SPLITS), tf.cast(batch[LABEL], tf.float32)))
+
+    return train
+
+
+def epoch(step: Callable[[Batch], tf.Tensor], batches: tf.data.Dataset) -> Run:
+    """One pass over `batches`, all inside one graph."""
+
+    @tf.function
+    def run(iterator: tf.data.Iterator) -> tuple[tf.Tensor, tf.Tensor]:
+        rows, loss = 0, 0.0
+        for batch in iterator:
+            rows, loss = rows + tf.size(batch[LABEL]), loss + plain(batch)
+        return rows, loss
+
+    def checked() -> int:
+        rows, loss = run(iter(batches))
+        tf.debugging.assert_all_finite(loss, "The loss diverged")
+        return int(rows)
+
+    plain = tf.autograph.experimental.do_not_convert(step)
+    return checked

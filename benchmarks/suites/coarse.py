@@ -1,0 +1,56 @@
+"""Training the coarse model: from files to updated weights, and the step alone."""
+
+from collections.abc import Iterator
+from functools import partial
+from importlib.util import find_spec
+
+import tensorflow as tf
+
+import light
+from benchmarks import steps
+from benchmarks.baselines import keras_fit, stock_input, stock_step
+from benchmarks.harness import Row, race
+from benchmarks.steps import BATCH, DIM
+from benchmarks.workloads import BUCKETS, COARSE, LABEL
+
+
+def light_batches(files: list[str], buckets: int = BUCKETS) -> tf.data.Dataset:
+    specs = {LABEL: light.data.Label()}
+    specs |= dict.fromkeys(COARSE.ids, light.data.Hashed(buckets))
+    specs |= dict.fromkeys(COARSE.lists, light.data.Hashed(buckets, COARSE.longest, ragged=True))
+    specs |= dict.fromkeys(COARSE.numbers, light.data.Number())
+    return light.data.read(files, specs, batch_size=BATCH)
+
+
+def run(quick: bool) -> Iterator[Row]:
+    files = COARSE.files()[: 2 if quick else None]
+    ours, stock = steps.light_step(steps.coarse(COARSE)), stock_step.train_step(COARSE, DIM)
+    stock_batches = stock_input.batches(COARSE, files, "GZIP", BATCH)
+    model = keras_fit.model(COARSE, DIM)
+    examples = stock_batches.map(partial(keras_fit.example, COARSE)).prefetch(tf.data.AUTOTUNE)
+
+    def fit() -> int:
+        model.fit(examples, verbose=0, shuffle=False)
+        return len(files) * COARSE.rows_per_file
+
+    contenders = {
+        "Light": steps.epoch(ours, light_batches(files)),
+        "tuned stock": steps.epoch(stock, stock_batches),
+        "Keras fit": fit,
+    }
+    yield race("files to weights", "rows", contenders, {"tuned stock": 3, "Keras fit": 6})
+
+    in_memory = stock_batches.cache()
+    contenders = {
+        "Light": steps.epoch(ours, in_memory),
+        "tuned stock": steps.epoch(stock, in_memory),
+    }
+    if find_spec("torch"):
+        from benchmarks.baselines import torch_step
+
+        batches = list(in_memory)
+        contenders["PyTorch EmbeddingBag"] = torch_step.embedding_bag(COARSE, DIM, batches)
+        if find_spec("fbgemm_gpu"):
+            contenders["TorchRec fused tables"] = torch_step.fused_tables(COARSE, DIM, batches)
+    targets = {"PyTorch EmbeddingBag": 2, "TorchRec fused tables": 1}
+    yield race("the step alone", "rows", contenders, targets)
