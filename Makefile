@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark build
+.PHONY: demo test lint benchmark hdfs hdfs-stop build
 
 demo: build
 	$(BIN)/python -m light.train
@@ -16,6 +16,12 @@ lint: build
 
 benchmark: build
 	$(BIN)/python -m benchmarks
+
+hdfs:
+	@$(PYTHON) -m testbed.hdfs start .hdfs
+
+hdfs-stop:
+	@$(PYTHON) -m testbed.hdfs stop .hdfs
 
 build: .venv/installed
 	$(BIN)/python setup.py --quiet build_ext --inplace

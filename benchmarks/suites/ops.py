@@ -16,7 +16,7 @@ SIZE = 2048 * 40  # the ids of one batch of the coarse log
 
 def repeated(op: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, values: int) -> Run:
     """Grappler stays on, so it may fuse the stock pair."""
-    function = tf.function(op, autograph=False).get_concrete_function(x)
+    function = tf.function(lambda x: op(x), autograph=False).get_concrete_function(x)
     calls = min(values // len(x), 2000)
 
     def run() -> int:

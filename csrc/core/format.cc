@@ -110,6 +110,7 @@ bool Formatter::TryAll(const double* values, size_t count, ShortText* out) const
 }
 
 bool Formatter::SuitsVectors() const {
+  if (ChosenIsa() == Isa::kPortable) return false;  // two lanes are slower than none
   return style_.width <= ShortText::kCapacity && (!style_.flag || style_.flag == '0');
 }
 

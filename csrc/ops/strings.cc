@@ -128,9 +128,7 @@ class HashBucket : public OpKernel {
     const Buckets buckets(count_);
     Formatter format({});
     ForEachChunk<T>(input, [&](const auto* values, size_t count, size_t offset) {
-      if constexpr (std::is_same_v<T, tstring>) {
-        for (size_t i = 0; i < count; ++i) out[offset + i] = buckets.Of(values[i]);
-      } else if constexpr (!kIsNumber<T>) {
+      if constexpr (!kIsNumber<T>) {
         for (size_t i = 0; i < count; ++i) out[offset + i] = buckets.Of(format(values[i]));
       } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, uint64_t>) {
         const auto* ids = reinterpret_cast<const int64_t*>(values);

@@ -24,7 +24,7 @@ def as_string(
     if isinstance(x, tf.RaggedTensor):
         return x.with_flat_values(as_string(x.flat_values, *options))
     # With these options the stock op departs from printf on very large and very small numbers.
-    erratic = (scientific or shortest) and width > 0 and fill == "0" or shortest and precision > 38
+    erratic = (scientific or shortest) and (precision > 38 or (width > 0 and fill == "0"))
     if erratic or (isinstance(x, tf.Tensor) and x.dtype is tf.variant):
         return tf.strings.as_string(x, *options)
     return kernels.light_as_string(x, *options)
@@ -37,4 +37,6 @@ def hash_bucket(x: Any, buckets: int, name: str | None = None) -> tf.Tensor | tf
     """
     if isinstance(x, tf.RaggedTensor):
         return x.with_flat_values(hash_bucket(x.flat_values, buckets, name))
+    if isinstance(x, tf.Tensor) and x.dtype is tf.string:  # there is no work to leave out
+        return tf.strings.to_hash_bucket_fast(x, buckets, name)
     return kernels.light_hash_bucket(x, buckets, name)

@@ -1,12 +1,16 @@
 """Picks an HDFS client: the site's own through libhdfs if it has one, else hdfs-native."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 from pyarrow import fs
 
 from light.errors import InputError
+
+# With Hadoop's 60 s, a read would time out before the client tried a frozen DataNode's replicas.
+_SETTINGS = {"dfs.client.socket-timeout": "15000"}
 
 
 def connect(scheme: str, host: str) -> fs.FileSystem:
@@ -37,7 +41,7 @@ def _connect_libhdfs(url: str | None) -> fs.FileSystem:
     if "-Xrs" not in options:  # or the JVM takes Ctrl-C and SIGTERM away from Python
         os.environ["LIBHDFS_OPTS"] = f"{options} -Xrs".strip()
     # With zeros, the port comes from the URL and the replication from the site's settings.
-    return fs.HadoopFileSystem(url or "default", port=0, replication=0)
+    return fs.HadoopFileSystem(url or "default", port=0, replication=0, extra_conf=_SETTINGS)
 
 
 def _connect_native(url: str | None) -> fs.FileSystem:
@@ -48,4 +52,6 @@ def _connect_native(url: str | None) -> fs.FileSystem:
             "Reading HDFS needs a client. Run `pip install 'light-tf[hdfs]'`, or set HADOOP_HOME "
             "to a Hadoop client that has lib/native/libhdfs.so."
         ) from error
-    return fs.PyFileSystem(NativeHdfs(url))
+    # A URL with a port names one NameNode. With none to fail over to, a wrong one is told at once.
+    single = {"dfs.client.failover.max.attempts": "1"} if url and re.search(r":\d+$", url) else {}
+    return fs.PyFileSystem(NativeHdfs(url, _SETTINGS | single))

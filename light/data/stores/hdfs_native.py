@@ -11,8 +11,8 @@ from pyarrow import fs
 
 
 class NativeHdfs(fs.FileSystemHandler):
-    def __init__(self, url: str | None) -> None:
-        self._client = hdfs_native.Client(url)
+    def __init__(self, url: str | None, settings: dict[str, str]) -> None:
+        self._client = hdfs_native.Client(url, settings)
 
     def get_type_name(self) -> str:
         return "hdfs-native"

@@ -16,16 +16,23 @@ _SMALLEST_REQUEST, _LARGEST_REQUEST = 16 << 10, 16 << 20
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 _STALLS = 3  # connections that may hang in turn before the time is up
 
-_PERMANENT_TYPES = (FileNotFoundError, PermissionError, IsADirectoryError, InputError)
-# hdfs-native and pyarrow's S3 client tell these by their text alone.
-_PERMANENT_TEXT = re.compile(
-    "AccessControlException|FileNotFoundException|ACCESS_DENIED|NO_SUCH_KEY|NO_SUCH_BUCKET"
-)
+# Errors that no retry mends. hdfs-native and the S3 client tell some by their text alone.
+_PERMANENT: dict[type[Exception], str] = {
+    FileNotFoundError: "FileNotFoundException|NO_SUCH_KEY|NO_SUCH_BUCKET",
+    PermissionError: "AccessControlException|ACCESS_DENIED",
+}
 
 
 def describe(error: BaseException) -> str:
     """A client's error without its Java stack trace."""
-    return str(error).partition("\n")[0].partition("\\n")[0] or type(error).__name__
+    return re.split(r"\n|\\n", str(error))[0] or type(error).__name__
+
+
+def _permanent_kind(error: Exception) -> type[Exception] | None:
+    for kind, words in _PERMANENT.items():
+        if isinstance(error, kind) or re.search(words, str(error)):
+            return kind
+    return type(error) if isinstance(error, IsADirectoryError | InputError) else None
 
 
 class _Connection:
@@ -83,8 +90,7 @@ class RemoteSource:
             except Exception as error:
                 self.close()
                 cause = describe(error)
-                if isinstance(error, _PERMANENT_TYPES) or _PERMANENT_TEXT.search(str(error)):
-                    kind = type(error) if isinstance(error, OSError) else OSError
+                if kind := _permanent_kind(error):
                     raise kind(f"{self._url}: {cause}") from error
                 self._request = max(size // 8, _SMALLEST_REQUEST)
                 left -= min(time.monotonic() - start, patience)

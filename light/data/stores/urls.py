@@ -4,7 +4,6 @@ import os
 import re
 from functools import cache
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlencode
 
 from pyarrow import fs
 
@@ -55,6 +54,8 @@ def locate(url: str | os.PathLike[str]) -> tuple[Store, str]:
     if scheme == "file":
         return Store(), os.path.abspath(path or "/" if host in ("", "localhost") else host + path)
     if scheme in _HADOOP_SCHEMES:
+        if not re.fullmatch(r"(\[.*\]|[^:]*)(:\d+)?", host):
+            raise InputError(f'{text}: "{host}" is not a host with a port number.')
         return Store(scheme, host), path or "/"
     if scheme in _OBJECT_SCHEMES:
         return Store(scheme, host, match["options"] or ""), host + path
@@ -68,12 +69,7 @@ def connect(store: Store) -> fs.FileSystem:
         return fs.LocalFileSystem()
     if not store.holds_objects:
         return hdfs.connect(store.scheme, store.host)
-    options = dict(parse_qsl(store.options.removeprefix("?")))
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    if store.scheme == "s3" and region and (endpoint or "endpoint_override" in options):
-        options.setdefault("region", region)  # on AWS itself, pyarrow asks where the bucket is
-    return fs.FileSystem.from_uri(f"{store.scheme}://{store.host}?{urlencode(options)}")[0]
+    return fs.FileSystem.from_uri(store.url(store.host))[0]
 
 
 def filesystem(url: str | os.PathLike[str]) -> tuple[fs.FileSystem, str]:

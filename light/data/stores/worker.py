@@ -1,12 +1,15 @@
 """Calls into a store's client, made so that the caller can walk away from one that hangs."""
 
 import atexit
+import ctypes
 import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
 from queue import SimpleQueue
 from typing import Any, TypeVar
+
+from pyarrow import fs
 
 T = TypeVar("T")
 
@@ -76,4 +79,9 @@ def wait(future: futures.Future[Any], seconds: float, cancelled: Callable[[], bo
 def _finish_calls() -> None:
     """A thread that returns from native code while Python shuts down can abort the process."""
     _exiting.set()
-    futures.wait(_running.copy(), _EXIT_SECONDS)
+    if futures.wait(_running.copy(), _EXIT_SECONDS).not_done:
+        # The S3 client's clean-up would wait for as long as its store stays silent. So let Python
+        # finish, and then leave with its exit status before the C++ destructors run.
+        atexit.unregister(fs.ensure_s3_finalized)
+        libc = ctypes.CDLL(None)
+        libc.on_exit(libc._exit, None)

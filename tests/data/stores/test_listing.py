@@ -1,9 +1,11 @@
+import socket
 import subprocess
 import sys
 
 import pytest
+from pyarrow.fs import FileType
 
-from light.data.stores import File, list_files
+from light.data.stores import File, filesystem, list_files
 from light.data.stores.urls import locate
 from light.errors import InputError
 
@@ -22,10 +24,12 @@ NAMES = [
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def tree(store):
-    for name in NAMES:
-        store.write(f"tree/{name}", name.encode())
+    files, path = filesystem(f"{store.url}/tree")
+    if files.get_file_info(path).type == FileType.NotFound:
+        for name in NAMES:
+            store.write(f"tree/{name}", name.encode())
     return f"{store.url}/tree"
 
 
@@ -75,7 +79,7 @@ def test_links_are_followed_and_a_broken_one_is_named(tmp_path):
         list_files(tmp_path)
 
 
-@pytest.mark.parametrize("files", [[], "", [3], "ftp://127.0.0.1/a"])
+@pytest.mark.parametrize("files", [[], "", [3], "ftp://127.0.0.1/a", "hdfs://127.0.0.1:port/a"])
 def test_what_names_no_file_is_refused(files):
     with pytest.raises(InputError):
         list_files(files)
@@ -90,3 +94,25 @@ def test_a_secret_in_a_url_is_refused_and_not_repeated():
 def test_stores_need_no_tensorflow():
     code = "import sys, light.data.stores; sys.exit('tensorflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+def test_object_urls_keep_wildcards_apart_from_options(scheme):
+    url = f"{scheme}://bucket/day=?/part-*?endpoint_override=127.0.0.1:9000&scheme=http"
+    store, path = locate(url)
+    assert (store.holds_objects, path, store.url(path)) == (True, "bucket/day=?/part-*", url)
+
+
+def test_hdfs_with_no_host_is_the_default_cluster(hdfs_folder):
+    hdfs_folder.write("default/part-0", b"abc")
+    assert list_files("hdfs:///logs/default") == [("hdfs:///logs/default/part-0", 3)]
+
+
+@pytest.mark.usefixtures("hdfs_folder")
+def test_an_hdfs_namenode_that_is_silent_or_absent():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"hdfs://127.0.0.1:{silent.getsockname()[1]}/logs"
+        with pytest.raises(InputError, match=f"{url}: the store sent nothing for 0.3 s"):
+            list_files(url, timeout=0.3)
+    with pytest.raises(InputError, match=f"Cannot list {url}: .*refused"):
+        list_files(url)
