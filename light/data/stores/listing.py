@@ -69,6 +69,9 @@ class _Search:
             info = self._info(path)
             matches = iter([] if info.type == fs.FileType.NotFound else [info])
         sizes = {file.path: file.size for match in matches for file in self._files(match)}
+        # pyarrow's libhdfs client reports a NameNode that is down as a file that is absent.
+        if not sizes and self._store.is_hadoop and self._info("/").type == fs.FileType.NotFound:
+            raise OSError("the NameNode is down or refused the connection")
         return [File(self._store.url(path), sizes[path]) for path in sorted(sizes)]
 
     def _match(self, info: fs.FileInfo, parts: list[str]) -> Iterator[fs.FileInfo]:

@@ -32,6 +32,10 @@ class Store(NamedTuple):
     def holds_objects(self) -> bool:
         return self.scheme in _OBJECT_SCHEMES
 
+    @property
+    def is_hadoop(self) -> bool:
+        return self.scheme in _HADOOP_SCHEMES
+
     def url(self, path: str) -> str:
         if self.holds_objects:
             return f"{self.scheme}://{path}{self.options}"
@@ -67,7 +71,7 @@ def connect(store: Store) -> fs.FileSystem:
     """One client a store for the whole process: clients keep connections and are thread-safe."""
     if not store.scheme:
         return fs.LocalFileSystem()
-    if not store.holds_objects:
+    if store.is_hadoop:
         return hdfs.connect(store.scheme, store.host)
     return fs.FileSystem.from_uri(store.url(store.host))[0]
 
