@@ -12,7 +12,7 @@ namespace light {
 namespace {
 
 // A tile's records and the places of their features stay in the cache while each column is read.
-constexpr size_t kTileRows = 128, kTileBytes = 256 << 10;
+constexpr size_t kTileRows = 64, kTileBytes = 256 << 10;
 
 Error Placed(const Row& row, const Error& error) {
   return {error.code, row.Place() + ": " + error.what()};

@@ -108,6 +108,7 @@ size_t DecodeSingles(const std::string_view* features, const uint32_t* picks, si
   T* out = builder.Open<T>(count);
   size_t done = 0;
   for (; done < count; ++done) {
+    if (done + 8 < count) __builtin_prefetch(features[picks[done + 8]].data());
     const char* p = features[picks[done]].data();
     const size_t size = features[picks[done]].size() - 4;  // after: kind, size, tag, size
     constexpr uint32_t kHeadOfEmpty = kKind | 2 << 8 | Delimited(1) << 16;
@@ -142,7 +143,8 @@ class ExampleDecoder final : public Decoder {
 
   void Load(const Row* const* rows, size_t count) override {
     stride_ = count | 4;  // keeps one row's slots out of one cache set
-    found_.assign(slots_ * stride_, {});
+    found_.resize(slots_ * stride_);
+    std::memset(static_cast<void*>(found_.data()), 0, found_.size() * sizeof found_[0]);
     for (size_t i = 0; i < count; ++i) {
       if (i + 2 < count) Prefetch(rows[i + 2]->record);
       std::string_view* found = &found_[i];

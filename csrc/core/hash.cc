@@ -2,9 +2,6 @@
 
 #include <utility>
 
-#include "core/bytes.h"
-#include "core/farmhash.h"
-
 namespace light {
 namespace {
 
@@ -55,17 +52,9 @@ uint64_t HashLong(const char* s, uint64_t n) {
 
 }  // namespace
 
-uint64_t Fingerprint(std::string_view text) {
+uint64_t FingerprintOver16(std::string_view text) {
   const char* s = text.data();
   const uint64_t n = text.size(), mul = Multiplier(n);
-  if (n <= 16) {
-    if (n >= 8) return Finish(Reduce8To16(mul, At(s), At(s + n - 8)), mul);
-    if (n >= 4) {
-      return Finish(Reduce4To7<uint64_t>(n, Load<uint32_t>(s), Load<uint32_t>(s + n - 4)), mul);
-    }
-    if (n == 0) return k2;
-    return Hash1To3<uint64_t>(n, uint8_t(s[0]), uint8_t(s[n / 2]), uint8_t(s[n - 1]));
-  }
   if (n > 32) return n <= 64 ? Hash33To64(s, n) : HashLong(s, n);
   return Finish(Reduce17To32(mul, At(s) * k1, At(s + 8), At(s + n - 16), At(s + n - 8)), mul);
 }

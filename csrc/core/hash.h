@@ -5,12 +5,25 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/bytes.h"
+#include "core/farmhash.h"
 #include "core/simd.h"
 
 namespace light {
 
+uint64_t FingerprintOver16(std::string_view text);
+
 // FarmHash's Fingerprint64.
-uint64_t Fingerprint(std::string_view text);
+[[gnu::always_inline]] inline uint64_t Fingerprint(std::string_view text) {
+  using namespace farmhash;
+  const char* s = text.data();
+  const uint64_t n = text.size(), mul = Multiplier(n);
+  if (n > 16) return FingerprintOver16(text);
+  if (n >= 8) return Finish(Reduce8To16(mul, Load<uint64_t>(s), Load<uint64_t>(s + n - 8)), mul);
+  if (n >= 4)
+    return Finish(Reduce4To7<uint64_t>(n, Load<uint32_t>(s), Load<uint32_t>(s + n - 4)), mul);
+  return n ? Hash1To3<uint64_t>(n, uint8_t(s[0]), uint8_t(s[n / 2]), uint8_t(s[n - 1])) : k2;
+}
 
 // A number of buckets (at least 1), with the reciprocal that spares each id a division.
 class Buckets {
@@ -23,7 +36,7 @@ class Buckets {
     return rest >= count_ ? rest - count_ : rest;
   }
 
-  int64_t Of(std::string_view text) const { return Of(Fingerprint(text)); }
+  [[gnu::always_inline]] int64_t Of(std::string_view text) const { return Of(Fingerprint(text)); }
 
  private:
   uint64_t count_, reciprocal_;

@@ -1,5 +1,7 @@
 #include "core/locate.h"
 
+#include <algorithm>
+
 #include "core/block.h"
 #include "core/wire.h"
 
@@ -23,40 +25,38 @@ bool ReadEntry(std::string_view& map, std::string_view& name, std::string_view& 
 }  // namespace
 
 // The table index at which the name is, or would be put.
-[[gnu::always_inline]] inline size_t Locator::Probe(std::string_view name, uint64_t& head,
-                                                    uint64_t& tail) const {
-  static constexpr uint64_t kMasks[] = {0,          0xff,         0xffff,         0xffffff,
-                                        0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff,
-                                        UINT64_MAX};
-  const size_t size = name.size(), in_word = size < 8 ? size : 8;
-  head = Load<uint64_t>(name.data()) & kMasks[in_word];
-  tail = Load<uint64_t>(name.data() + size - in_word) & kMasks[in_word];
-  size_t index = (head * 0x9e3779b97f4a7c15 + (tail >> 8) * 0xc2b2ae3d27d4eb4f) >> shift_;
-  for (; table_[index]; ++index) {
-    const Key& key = keys_[table_[index]];
-    if (((key.head ^ head) | (key.tail ^ tail) | (key.name.size() ^ size)) == 0 &&
-        (size <= 16 || key.name == name)) {
-      break;
-    }
+[[gnu::always_inline]] inline size_t Locator::Probe(std::string_view name, Key& key) const {
+  static constexpr uint64_t kOnesThenZeros[] = {UINT64_MAX, UINT64_MAX, 0, 0};
+  const size_t size = name.size();
+  const char* mask =
+      reinterpret_cast<const char*>(kOnesThenZeros) + 16 - std::min<size_t>(size, 16);
+  key.first = Load<uint64_t>(name.data()) & Load<uint64_t>(mask);
+  key.second = Load<uint64_t>(name.data() + 8) & Load<uint64_t>(mask + 8);
+  uint64_t mixed = key.first + key.second * 0xc2b2ae3d27d4eb4f;
+  if (size > 16) mixed ^= Load<uint64_t>(name.data() + size - 8);
+  for (size_t index = mixed * 0x9e3779b97f4a7c15 >> shift_;; ++index) {
+    const Key& other = table_[index];
+    const uint64_t difference =
+        (other.first ^ key.first) | (other.second ^ key.second) | (other.size ^ size);
+    if (!other.slot || (!difference && (size <= 16 || names_[other.slot] == name))) return index;
   }
-  return index;
 }
 
 Locator::Locator(Section section, const std::vector<std::string>& names)
-    : section_(section), keys_(1), shift_(__builtin_clzll(32 * (names.size() + 8))) {
+    : section_(section), names_(1), shift_(__builtin_clzll(32 * (names.size() + 8))) {
   table_.resize((size_t{1} << (64 - shift_)) + names.size() + 1);  // probes never wrap around
   for (const std::string& name : names) {
-    Key key{0, 0, name};
-    uint32_t& slot = table_[Probe({Padded(name).data(), name.size()}, key.head, key.tail)];
-    if (slot) continue;
-    slot = keys_.size();
-    keys_.push_back(std::move(key));
+    Key key{0, 0, uint32_t(name.size()), uint32_t(names_.size())};
+    Key& place = table_[Probe({Padded(name).data(), name.size()}, key)];
+    if (place.slot) continue;
+    place = key;
+    names_.push_back(name);
   }
 }
 
 size_t Locator::Slot(std::string_view name) const {
-  uint64_t head, tail;
-  return table_[Probe({Padded(name).data(), name.size()}, head, tail)];
+  Key key;
+  return table_[Probe({Padded(name).data(), name.size()}, key)].slot;
 }
 
 bool Locator::LocateEntries(std::string_view map, std::string_view* found, size_t stride) const {
@@ -74,8 +74,8 @@ bool Locator::LocateEntries(std::string_view map, std::string_view* found, size_
       if (!ReadEntry(rest, long_name, long_value)) return false;
       name = long_name, value = long_value, next = rest.data();
     }
-    uint64_t head, tail;
-    found[table_[Probe(name, head, tail)] * stride] = value;
+    Key key;
+    found[table_[Probe(name, key)].slot * stride] = value;
     p = next;
   }
   return true;

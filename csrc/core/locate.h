@@ -21,25 +21,25 @@ class Locator {
 
   // Where a name's message is put. Equal names share a slot; slot 0 takes the unwanted ones.
   size_t Slot(std::string_view name) const;
-  size_t slots() const { return keys_.size(); }
+  size_t slots() const { return names_.size(); }
 
   // Points found[slot * stride] at the last Feature or FeatureList of each name, and leaves the
   // slots of absent names alone. Returns false if the record is malformed.
   bool Locate(std::string_view record, std::string_view* found, size_t stride) const;
 
  private:
-  // Most names are told apart by their size and their first and last eight bytes.
+  // Most names are told apart by their size and their first sixteen bytes, filled up with zeros.
   struct Key {
-    uint64_t head, tail;
-    std::string name;
+    uint64_t first, second;
+    uint32_t size, slot;
   };
 
-  size_t Probe(std::string_view padded_name, uint64_t& head, uint64_t& tail) const;
+  size_t Probe(std::string_view padded_name, Key& key) const;
   bool LocateEntries(std::string_view map, std::string_view* found, size_t stride) const;
 
   Section section_;
-  std::vector<Key> keys_;
-  std::vector<uint32_t> table_;  // open addressing, of slots
+  std::vector<std::string> names_;  // by slot
+  std::vector<Key> table_;          // open addressing
   int shift_;
 };
 

@@ -26,7 +26,10 @@ class ParquetFile:
             self._file = pq.ParquetFile(
                 stream, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True
             )
-            stored = _flat(self._file.schema_arrow.empty_table()).column_names
+            schema = self._file.schema_arrow
+            stored = (
+                _flat(schema.empty_table()).column_names if _has_structs(schema) else schema.names
+            )
         self._metadata = self._file.metadata
         groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
         self._starts = [0, *accumulate(group.num_rows for group in groups)]
@@ -112,9 +115,13 @@ def _typed(text: str) -> str | int | float | bool:
     return {"true": True, "false": False}.get(text, text)
 
 
+def _has_structs(schema: pa.Schema) -> bool:
+    return any(map(pa.types.is_struct, schema.types))
+
+
 def _flat(batch: pa.RecordBatch | pa.Table) -> pa.RecordBatch | pa.Table:
     """The fields of a struct become columns, called "struct.field"."""
-    if not any(map(pa.types.is_struct, batch.schema.types)):
+    if not _has_structs(batch.schema):
         return batch
     table = _flat(pa.table(batch).flatten())
     return table.to_batches()[0] if isinstance(batch, pa.RecordBatch) else table

@@ -11,6 +11,8 @@ from pyarrow import types
 
 from light.errors import InputError
 
+_NATIVE = {kind.id for kind in (pa.int64(), pa.float32(), pa.float64(), pa.string(), pa.binary())}
+_LIST = pa.list_(pa.null()).id
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -39,6 +41,11 @@ def no_such_column(url: str, name: str, names: Collection[str]) -> InputError:
 
 
 def conform(array: pa.Array, wanted: Wanted, url: str) -> pa.Array:
+    kind = array.type
+    if wanted.value != "KEY" and kind.id == _LIST:
+        kind = kind.value_type
+    if kind.id in _NATIVE and not wanted.steps:
+        return array
     try:
         if wanted.value == "KEY":
             return _values(array, "ID")
@@ -82,7 +89,7 @@ def _with_items(lists: pa.Array, items: pa.Array, starts: np.ndarray | None = No
 
 def _values(array: pa.Array, value: str) -> pa.Array:
     kind, fractional = array.type, value in ("FLOAT", "NUMBER")
-    if kind in (pa.int64(), pa.float32(), pa.float64(), pa.string(), pa.binary()):
+    if kind.id in _NATIVE:
         return array
     if isinstance(kind, pa.BaseExtensionType):
         return _values(array.storage, value)

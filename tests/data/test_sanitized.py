@@ -91,6 +91,7 @@ def random_record(rng):
     return mutate(rng, record + example({"i": 1}) * (rng.random() < 0.1))
 
 
+@cache
 def stock_parse(record):
     types = {"i": tf.int64, "f": tf.float32, "s": tf.string}
     specs = {name: tf.io.RaggedFeature(dtype) for name, dtype in types.items()}
@@ -108,16 +109,10 @@ def is_well_formed(record):
         return False
 
 
-@pytest.fixture(scope="module")
-def fuzzed_examples():
+@pytest.mark.parametrize("isa", ["", "avx2", "portable"])
+def test_fuzzed_examples_parse_as_in_stock(tmp_path, isa):
     rng = random.Random(SEED)
     records = [random_record(rng) for _ in range(3000 * SCALE)]
-    return records, list(map(stock_parse, records))
-
-
-@pytest.mark.parametrize("isa", ["", "avx2", "portable"])
-def test_fuzzed_examples_parse_as_in_stock(tmp_path, fuzzed_examples, isa):
-    records, expected = fuzzed_examples
     path = write_records(tmp_path / "log", records)
     alone = [write_records(tmp_path / str(i), [record]) for i, record in enumerate(records[:300])]
     strict = [
@@ -133,10 +128,11 @@ def test_fuzzed_examples_parse_as_in_stock(tmp_path, fuzzed_examples, isa):
 
     batches = run("asan", jobs, isa)[0]
     accepted = 0
-    for record, ours, stock in zip(records, batches, expected, strict=True):
-        if isinstance(ours, str):
-            assert stock is None or not is_well_formed(record), (record, ours)
+    for record, ours in zip(records, batches, strict=True):
+        if isinstance(ours, str):  # some malformed records crash stock, so it does not get those
+            assert not is_well_formed(record) or stock_parse(record) is None, (record, ours)
             continue
+        stock = stock_parse(record)
         assert stock is not None, record
         for values, stock_values in zip(ours[::2], stock, strict=True):
             np.testing.assert_array_equal(np.array(values, stock_values.dtype), stock_values)
