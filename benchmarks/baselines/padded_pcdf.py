@@ -15,7 +15,7 @@ Batch = dict[str, Any]
 
 
 def per_row(batch: Batch, splits: tf.Tensor, long: int) -> Batch:
-    """Repeats a request's columns for each of its ads. Histories are padded at the front, with -1."""
+    """Repeats a request's columns for each of its ads. Histories get -1 at the front."""
     requests = tf.ragged.row_splits_to_segment_ids(splits)
     rows = {name: batch[name] for name in ("item", "category", LABEL)}
     rows["user"] = tf.gather(batch["user"], requests)

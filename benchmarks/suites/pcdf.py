@@ -29,7 +29,7 @@ ARCHITECTURE = Architecture(
 
 def requests(count: int, batches: int) -> tf.data.Dataset:
     """Batches of `count` requests, in memory."""
-    random, total = np.random.default_rng(0), count * batches
+    random = np.random.default_rng(0)
 
     def ids(buckets: int, size: int) -> np.ndarray:
         """Frequency falls as 1 / rank."""

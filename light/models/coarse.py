@@ -13,7 +13,10 @@ from light.ops import segments
 
 
 class CoarseStage(keras.layers.Layer):
-    """A perceptron over pooled embeddings, in which the short history counts as its mean."""
+    """A perceptron over pooled embeddings, in which the short history counts as its mean.
+
+    Pre-ranking comes before the organic results are known, so it leaves them out.
+    """
 
     def __init__(self, architecture: Architecture, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -27,13 +30,7 @@ class CoarseStage(keras.layers.Layer):
         shared = encoder.parts(batch, "user", "context")
         if history := shape.group("history"):
             short = Behaviours.latest(history, batch, shape.short)
-            shared.append(_mean(encoder.tokens("history", short), short.splits))
-        if organic := shape.group("organic"):
-            results = Behaviours.ranked(organic, batch)
-            shared.append(_mean(encoder.tokens("organic", results), results.splits))
+            tokens, owners = encoder.tokens("history", short), segments.owners(short.splits)
+            shared.append(tf.math.unsorted_segment_mean(tokens, owners, tf.size(splits) - 1))
         ad = encoder.parts(batch, "ad") or [tf.zeros([tf.size(requests), 1])]
         return self.tower(ad, shared or None, requests)
-
-
-def _mean(tokens: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
-    return tf.math.unsorted_segment_mean(tokens, segments.owners(splits), tf.size(splits) - 1)

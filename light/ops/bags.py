@@ -29,38 +29,38 @@ class Bags(NamedTuple):
     def threshold(self) -> int:
         return round(self.dropout * _DROPOUT_RANGE)
 
-    def entries(self, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """For each id that counts: its table row, its example, and its share of the bag's mean."""
-        if isinstance(self.ids, tf.RaggedTensor):
-            ids, examples = self.ids.values, segments.owners(self.ids.row_splits)
-            present = tf.where(ids >= 0)[:, 0]
-            ids, examples = tf.gather(ids, present), tf.gather(examples, present)
-        else:
-            present = tf.where(self.ids >= 0)
-            ids, examples = tf.gather_nd(self.ids, present), present[:, 0]
-        sizes = tf.math.unsorted_segment_sum(tf.ones_like(ids, tf.float32), examples, self.count())
-        rows, shares = self.rows(ids), 1 / tf.gather(sizes, examples)
-        if not self.threshold:
-            return rows, examples, shares
-        kept = tf.where(self.kept(rows, seed))[:, 0]
-        return tf.gather(rows, kept), tf.gather(examples, kept), tf.gather(shares, kept)
 
-    def count(self) -> tf.Tensor:
-        """The number of examples."""
-        if isinstance(self.ids, tf.RaggedTensor):
-            return tf.size(self.ids.row_splits) - 1
-        return tf.shape(self.ids)[0]
+class Entries(NamedTuple):
+    """The ids that count in some columns, for the stock forms. Each field is [ids]."""
 
-    def rows(self, ids: tf.Tensor) -> tf.Tensor:
-        """An id past the last bucket becomes a row that no table has, not another column's."""
-        return tf.where(ids < self.buckets, ids + self.offset, tf.int64.max)
+    rows: tf.Tensor
+    places: tf.Tensor  # of each one's vector, in a lookup's output seen as [-1, dim]
+    shares: tf.Tensor  # of its bag's mean
 
-    def kept(self, rows: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        bits, low = tf.bitwise, 0xFFFFFFFF
-        mixed = bits.bitwise_and(rows * _DROPOUT_FACTOR + seed, low)
-        mixed = bits.bitwise_xor(mixed, bits.right_shift(mixed, 15))
-        mixed = bits.bitwise_and(mixed * _DROPOUT_FACTOR, low)
-        return bits.right_shift(mixed, 16) >= self.threshold
+    @classmethod
+    def of(cls, columns: Sequence[Bags], summed: bool, seed: tf.Tensor) -> "Entries":
+        def each(values: list[int]) -> tf.Tensor:
+            return tf.gather(tf.constant(values, tf.int64), bags % len(columns))
+
+        ids, bags = _flatten(columns)
+        present = tf.reshape(tf.where(ids >= 0), [-1])
+        ids, bags = tf.gather(ids, present), tf.gather(bags, present)
+        ones = tf.ones_like(ids, tf.float32)
+        sizes = tf.math.unsorted_segment_sum(ones, bags, examples(columns) * len(columns))
+        # An id past the last bucket becomes a row that no table has, not another column's.
+        within = ids < each([column.buckets for column in columns])
+        rows = tf.where(within, ids + each([column.offset for column in columns]), tf.int64.max)
+        entries = cls(rows, bags // len(columns) if summed else bags, 1 / tf.gather(sizes, bags))
+        if not any(thresholds := [column.threshold for column in columns]):
+            return entries
+        kept = tf.reshape(tf.where(_dropout_hash(rows, seed) >= each(thresholds)), [-1])
+        return cls(*(tf.gather(field, kept) for field in entries))
+
+
+def examples(columns: Sequence[Bags]) -> tf.Tensor:
+    """How many examples the columns have."""
+    ids = columns[0].ids
+    return ids.nrows(tf.int64) if isinstance(ids, tf.RaggedTensor) else tf.shape(ids, tf.int64)[0]
 
 
 def starts(columns: Sequence[Bags], summed: bool, dim: int) -> list[int]:
@@ -81,3 +81,29 @@ def kernel_arguments(columns: Sequence[Bags], seed: tf.Tensor) -> dict[str, Any]
         "offsets": [bags.offset for bags in columns],
         "thresholds": [bags.threshold for bags in columns],
     }
+
+
+def _flatten(columns: Sequence[Bags]) -> tuple[tf.Tensor, tf.Tensor]:
+    """All ids, and each one's bag: its example times the number of columns, plus its column."""
+    firsts = tf.range(examples(columns)) * len(columns)
+    ids, bags = [], []
+    # Columns of single ids go together, so that their number does not add to that of the ops.
+    if singles := [index for index, column in enumerate(columns) if column.ids.shape.rank == 1]:
+        ids.append(tf.stack([columns[index].ids for index in singles], axis=1))
+        bags.append(firsts[:, None] + singles)
+    for index, column in enumerate(columns):
+        if isinstance(column.ids, tf.RaggedTensor):
+            ids.append(column.ids.values)
+            bags.append(tf.gather(firsts + index, segments.owners(column.ids.row_splits)))
+        elif index not in singles:
+            ids.append(column.ids)
+            bags.append(firsts[:, None] + index + tf.zeros_like(column.ids))
+    flat_ids, flat_bags = ([tf.reshape(part, [-1]) for part in parts] for parts in (ids, bags))
+    return tf.concat(flat_ids, 0), tf.concat(flat_bags, 0)
+
+
+def _dropout_hash(rows: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    bits, low = tf.bitwise, 0xFFFFFFFF
+    mixed = bits.bitwise_and(rows * _DROPOUT_FACTOR + seed, low)
+    mixed = bits.bitwise_xor(mixed, bits.right_shift(mixed, 15))
+    return bits.right_shift(bits.bitwise_and(mixed * _DROPOUT_FACTOR, low), 16)

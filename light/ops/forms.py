@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import tensorflow as tf
+from tensorflow.python.saved_model.save_context import in_save_context
 
 _stock = ContextVar("stock_forms", default=False)
 
@@ -20,5 +21,5 @@ def stock_forms() -> Iterator[None]:
 
 
 def fused() -> bool:
-    """Whether to use the fused kernels, which exist for the CPU only."""
-    return not (_stock.get() or tf.config.get_visible_devices("GPU"))
+    """Whether to use the fused kernels, which exist only for the CPU and only in Light."""
+    return not (_stock.get() or in_save_context() or tf.config.get_visible_devices("GPU"))

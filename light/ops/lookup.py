@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import tensorflow as tf
 from tensorflow.python.ops.resource_variable_ops import variable_accessed
 
-from light.ops.bags import Bags, kernel_arguments, starts
+from light.ops.bags import Bags, Entries, examples, kernel_arguments, starts
 from light.ops.forms import fused
 from light.ops.library import kernels
 
@@ -91,9 +91,8 @@ def _gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.IndexedSlices | 
 
 
 def _stock(table: tf.Variable, columns: Sequence[Bags], summed: bool, seed: tf.Tensor) -> tf.Tensor:
-    pooled = []
-    for bags in columns:
-        rows, examples, shares = bags.entries(seed)
-        weighted = tf.gather(table, rows) * shares[:, None]  # [ids, dim]
-        pooled.append(tf.math.unsorted_segment_sum(weighted, examples, bags.count()))
-    return tf.add_n(pooled) if summed else tf.concat(pooled, axis=1)
+    rows, places, shares = Entries.of(columns, summed, seed)
+    vectors = 1 if summed else len(columns)  # for each example
+    weighted = tf.gather(table, rows) * shares[:, None]  # [ids, dim]
+    pooled = tf.math.unsorted_segment_sum(weighted, places, examples(columns) * vectors)
+    return tf.reshape(pooled, [-1, vectors * table.shape[1]])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from light.ops.bags import Bags, kernel_arguments, starts
+from light.ops.bags import Bags, Entries, kernel_arguments, starts
 from light.ops.forms import fused
 from light.ops.library import kernels
 
@@ -37,12 +37,9 @@ class TableGradient(NamedTuple):
             return tuple(kernels.light_merge_rows(**self.kernel_arguments()))
         all_rows, values = [], []
         for columns, summed, gradient in self.parts:
-            count = len(columns)
-            slices = [gradient] * count if summed else tf.split(gradient, count, axis=1)
-            for bags, upstream in zip(columns, slices, strict=True):
-                rows, examples, shares = bags.entries(self.seed)
-                all_rows.append(rows)
-                values.append(tf.gather(upstream, examples) * shares[:, None])
+            rows, places, shares = Entries.of(columns, summed, self.seed)
+            all_rows.append(rows)
+            values.append(tf.gather(tf.reshape(gradient, [-1, self.dim]), places) * shares[:, None])
         rows, places = tf.unique(tf.concat(all_rows, 0))
         return rows, tf.math.unsorted_segment_sum(tf.concat(values, 0), places, tf.size(rows))
 

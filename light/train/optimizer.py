@@ -65,6 +65,8 @@ class Optimizer:
 
         rate, damping = tf.constant(self.rates.table), self.rates.damping
         for table, state, rows in zip(self.tables, self._table_state, tables, strict=True):
+            if not rows.parts:  # a log of numbers alone looks nothing up
+                continue
             if self.rates.optimizer == "adagrad":
                 update.adagrad(table, state[0], rows, scale=table_scale, rate=rate, epsilon=damping)
             else:

@@ -23,7 +23,8 @@ FEATURES = (
 
 def architecture(kind="pcdf", **changes):
     sizes = {"dim": 8, "hidden": (16, 8), "long": 40, "short": 5, "window": 16}
-    return Architecture(**{"features": FEATURES, **sizes, **changes}, kind=kind, category="genre")
+    fields = {"features": FEATURES, "category": "genre", **sizes, **changes}
+    return Architecture(kind=kind, **fields)
 
 
 def rows(seed, requests=16, ads=(1, 5), history=(0, 50)):
