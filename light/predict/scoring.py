@@ -12,11 +12,12 @@ import tensorflow as tf
 
 import light.data
 from light.errors import InputError
+from light.exports.manifest import Manifest
 from light.job import Job
 from light.train import atomic, log
 from light.train.build import build_model
 from light.train.evaluate import BATCH_SIZE, batch_scorer
-from light.train.manifest import Manifest, newest_export
+from light.train.manifest import newest_export
 from light.train.survey import check_columns
 
 SCHEMA = pa.schema({"score": pa.float32()})

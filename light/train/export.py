@@ -4,10 +4,11 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from light.exports.manifest import PATH, Manifest
 from light.models import ClickModel
 from light.ops.forms import stock_forms
 from light.train import atomic
-from light.train.manifest import PATH, Manifest
+from light.train.manifest import describe
 from light.train.signatures import Signatures
 from light.train.skew import check_skew
 from light.train.state import State
@@ -15,7 +16,7 @@ from light.train.state import State
 
 def publish(model: ClickModel, state: State, folder: Path) -> Path:
     """Adds the model to `folder` as its next version, unless it is already its last one."""
-    manifest = Manifest.of(state)
+    manifest = describe(state)
     for last in atomic.numbered(folder)[-1:]:
         if (last / PATH).exists():
             published = Manifest.read(last)

@@ -1,90 +1,47 @@
-"""What an export says about itself, in assets.extra/light.json."""
+"""Makes a run's manifest, and finds its export."""
 
-import json
 import keyword
 import re
 from pathlib import Path
-from typing import Self
-
-from pydantic import BaseModel
 
 from light.errors import InputError
-from light.job import Job
+from light.exports.manifest import Input, Manifest
 from light.train.atomic import numbered
 from light.train.state import State
 
-FORMAT = 1
-PATH = "assets.extra/light.json"
 
+def describe(state: State) -> Manifest:
+    """Names the inputs after the columns, as far as TensorFlow allows."""
+    job, columns = state.job, state.plan.columns
+    features = {name: f for name, f in job.features.items() if f.group != "bias"}
+    names = {column: column for column in features if _valid(column) == column}
+    taken = set(names)
 
-class Input(BaseModel):
-    """How the signatures take one column."""
+    def unique(wanted: str) -> str:
+        name = _valid(wanted)
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        return name
 
-    name: str
-    dtype: str
-    complete: bool
-    """Whether every sampled training row had a value."""
-    lengths: str | None = None
-    """For an ad's list, the input that says how many of the flat values each candidate has."""
-
-
-class Manifest(BaseModel):
-    format: int = FORMAT
-    run: str
-    epoch: int
-    job: Job
-    inputs: dict[str, Input]
-    state: str
-    hidden: str
-    """`state` and `hidden` are the stages' names for those tensors, which no column has."""
-
-    @classmethod
-    def of(cls, state: State) -> Self:
-        """Names the inputs after the columns, as far as TensorFlow allows."""
-        job, columns = state.job, state.plan.columns
-        features = {name: f for name, f in job.features.items() if f.group != "bias"}
-        names = {column: column for column in features if _valid(column) == column}
-        taken = set(names)
-
-        def unique(wanted: str) -> str:
-            name = _valid(wanted)
-            while name in taken:
-                name += "_"
-            taken.add(name)
-            return name
-
-        inputs = {}
-        for column, feature in features.items():
-            name = names.get(column) or unique(column)
-            id_dtype = "string" if column in columns.text else "int64"
-            inputs[column] = Input(
-                name=name,
-                dtype="float32" if feature.kind == "number" else id_dtype,
-                complete=column in columns.complete,
-                lengths=unique(f"{name}_lengths") if feature.per_row and feature.is_list else None,
-            )
-        return cls(
-            run=state.plan.run,
-            epoch=state.best_epoch,
-            job=job,
-            inputs=inputs,
-            state=unique("state"),
-            hidden=unique("hidden"),
+    inputs = {}
+    for column, feature in features.items():
+        name = names.get(column) or unique(column)
+        id_dtype = "string" if column in columns.text else "int64"
+        inputs[column] = Input(
+            name=name,
+            dtype="float32" if feature.kind == "number" else id_dtype,
+            complete=column in columns.complete,
+            lengths=unique(f"{name}_lengths") if feature.per_row and feature.is_list else None,
         )
-
-    @classmethod
-    def read(cls, export: Path) -> Self:
-        try:
-            fields = json.loads((export / PATH).read_bytes())
-            if fields["format"] <= FORMAT:
-                return cls.model_validate(fields)
-        except (OSError, ValueError, KeyError, TypeError):
-            raise InputError(f"{export} is not a Light export: cannot read {PATH} in it.") from None
-        raise InputError(f"{export} was written by a newer Light. Upgrade light-tf.")
-
-    def write(self, export: Path) -> None:
-        (export / PATH).parent.mkdir()
-        (export / PATH).write_text(self.model_dump_json(indent=1), encoding="utf-8")
+    return Manifest(
+        run=state.plan.run,
+        epoch=state.best_epoch,
+        job=job,
+        inputs=inputs,
+        state=unique("state"),
+        hidden=unique("hidden"),
+    )
 
 
 def newest_export(folder: Path) -> Path:

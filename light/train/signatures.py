@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from light.exports.manifest import Manifest
 from light.models import ClickModel
 from light.train import log
 from light.train.evaluate import probabilities
-from light.train.manifest import Manifest
 
 Tensors = dict[str, Any]
 

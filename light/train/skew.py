@@ -11,11 +11,11 @@ import tensorflow as tf
 
 import light.data
 from light.errors import InputError
+from light.exports.manifest import Manifest
 from light.job.traits import is_list
 from light.models import ClickModel
 from light.train import log
 from light.train.evaluate import probabilities
-from light.train.manifest import Manifest
 
 ROWS = 256
 REQUESTS = 32

@@ -10,9 +10,9 @@ import tensorflow as tf
 from sklearn.metrics import log_loss, roc_auc_score
 
 from light.errors import InputError
+from light.exports.manifest import Manifest
 from light.predict import predict
 from light.train import train
-from light.train.manifest import Manifest
 from light.train.skew import request_inputs
 
 STOCK_CLIENT = """
