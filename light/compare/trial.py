@@ -21,6 +21,7 @@ def trial(job: Job, logistic: bool = False) -> dict[str, Any]:
     model = Logistic(architecture(job)) if logistic else build_model(job)
     step = build_step(job, model)
     state = start(job, step)
+    state.plan.forgets = not logistic  # a linear model has no dense layers to mislead
     with tempfile.TemporaryDirectory(prefix="light-compare-") as folder:
         loop = Loop(state, step, Checkpoints(Path(folder)), Reporter())
         loop.run()

@@ -7,8 +7,8 @@ import keras
 
 from light import models
 from light.job import Job
+from light.train.learner import Learner
 from light.train.optimizer import Rates
-from light.train.step import Step
 
 Layers = Mapping[str, keras.layers.Layer]
 """The user's own layers, by stage: "pre", "mid" or "post"."""
@@ -38,8 +38,8 @@ def build_model(job: Job, layers: Layers | None = None) -> models.ClickModel:
     return models.ClickModel(architecture(job), **(layers or {}))
 
 
-def build_step(job: Job, model: models.ClickModel) -> Step:
+def build_step(job: Job, model: models.ClickModel) -> Learner:
     train = job.train
     rates: dict[str, Any] = {"dense": train.learning_rate, "table": train.table_learning_rate}
     given = {name: rate for name, rate in rates.items() if rate is not None}
-    return Step(model, Rates(train.optimizer, **given), train.seed)
+    return Learner(model, Rates(train.optimizer, **given), train.seed)

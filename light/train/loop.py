@@ -12,10 +12,10 @@ from light.train import log
 from light.train.checkpoints import Checkpoints, restore
 from light.train.divergence import check_weights, diverged
 from light.train.evaluate import Evaluator
+from light.train.learner import AVERAGE_EVERY, Learner
 from light.train.metrics import Metrics
 from light.train.report import Reporter
 from light.train.state import Epoch, State
-from light.train.step import Step
 
 TRAINING_ROWS_MEASURED = 100_000
 
@@ -32,7 +32,7 @@ class Loop:
     """Takes `state` forward, and keeps it in step with the variables."""
 
     def __init__(
-        self, state: State, step: Step, checkpoints: Checkpoints, reporter: Reporter
+        self, state: State, step: Learner, checkpoints: Checkpoints, reporter: Reporter
     ) -> None:
         self.state, self.step, self.checkpoints, self.reporter = state, step, checkpoints, reporter
         self.job = state.job
@@ -48,6 +48,7 @@ class Loop:
             self._finish_epoch()
         if state.best_epoch < len(state.epochs):
             restore(self.checkpoints.best(state), self.step.variables)
+        self.step.swap()
 
     def final_metrics(self, eval_is_current: bool = True) -> tuple[str, Metrics]:
         """Metrics of the best epoch, on the most independent rows there are, and their name."""
@@ -63,6 +64,8 @@ class Loop:
 
     def _train_epoch(self) -> None:
         state = self.state
+        if state.epochs and not state.position and state.plan.forgets:
+            self.step.forget()
         with self.reporter.epoch(state):
             for outcome, seconds in self._steps(iter(self._batches())):
                 loss, rows = float(outcome.loss), int(outcome.rows)
@@ -74,6 +77,8 @@ class Loop:
                 state.epoch_rows += rows
                 state.epoch_loss += loss * rows
                 state.position = outcome.position.numpy()
+                if state.steps % AVERAGE_EVERY == 0:
+                    self.step.average()
                 self.reporter.step(state, loss)
                 if time.monotonic() - self._saved_at >= self.job.train.checkpoint_seconds:
                     self._save()
@@ -122,9 +127,10 @@ class Loop:
         state = self.state
         check_weights(self.job, self.step, state.steps)
         loss = state.epoch_loss / state.epoch_rows
-        state.epochs.append(
-            Epoch(rows=state.epoch_rows, loss=loss, valid=self._valid(), eval=self._eval())
-        )
+        self.step.average()
+        with self.step.averaged():
+            epoch = Epoch(rows=state.epoch_rows, loss=loss, valid=self._valid(), eval=self._eval())
+        state.epochs.append(epoch)
         state.position, state.epoch_rows, state.epoch_loss = b"", 0, 0.0
         self._save()
         self.reporter.finished_epoch(state)

@@ -34,11 +34,11 @@ class Optimizer:
         self.steps = tf.Variable(0, dtype=tf.int64, trainable=False, name="steps")
         self._dense_state = [_zeros_like(weight, 2) for weight in dense]
         copies = 1 if rates.optimizer == "adagrad" else 2
-        self._table_state = [_zeros_like(table, copies) for table in tables]
+        self.table_state = [_zeros_like(table, copies) for table in tables]
 
     @property
     def variables(self) -> list[tf.Variable]:
-        return [self.steps, *(v for state in self._dense_state + self._table_state for v in state)]
+        return [self.steps, *(v for state in self._dense_state + self.table_state for v in state)]
 
     def apply(
         self,
@@ -64,7 +64,7 @@ class Optimizer:
             )
 
         rate, damping = tf.constant(self.rates.table), self.rates.damping
-        for table, state, rows in zip(self.tables, self._table_state, tables, strict=True):
+        for table, state, rows in zip(self.tables, self.table_state, tables, strict=True):
             if not rows.parts:  # a log of numbers alone looks nothing up
                 continue
             if self.rates.optimizer == "adagrad":

@@ -32,6 +32,7 @@ def start(job: Job, step: Step, init_from: Path | None = None) -> State:
         batch_size=job.train.batch_size or _batch_size(found.rows),
         held_back=_held_back(job, found.rows) if holds_back else 0.0,
         columns=columns,
+        forgets=init_from is None,
     )
     return State(job=job, plan=plan)
 

@@ -36,6 +36,8 @@ class Plan(BaseModel):
     held_back: float
     """The share of requests that is not trained on, and tells when to stop."""
     columns: Columns
+    forgets: bool
+    """Whether rare ids are forgotten between epochs. What an earlier run taught never is."""
 
 
 class Epoch(BaseModel):
