@@ -59,6 +59,8 @@ def load(
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = str(error.problem).replace("'\\t' that cannot start any token", "tab; use spaces")
+        if "\N{NO-BREAK SPACE}".encode() in content:
+            problem += ". The file has no-break spaces, which YAML does not take for spaces"
         raise InputError(f"{path}{line}: {problem}.") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not YAML text in UTF-8.") from None

@@ -19,7 +19,7 @@ CONTEXT_WORDS = "hour weekday weekend dow day month query device os browser plat
 AD_WORDS = "ad item itemid product movie creative campaign advertiser adgroup category cate brand"
 BIAS_WORDS = "slot position pos"
 REQUEST_WORDS = "request req impression auction pageview pv search trace"
-BUCKETS = (1_009, 10_007, 100_003, 1_000_003)
+BUCKETS = (10_007, 30_011, 100_003, 300_007, 1_000_003)
 BUCKETS_PER_ID = 20
 MIN_EVIDENCE = 20
 

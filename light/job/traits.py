@@ -14,7 +14,9 @@ NUMBER_WORDS = (
     "count counts cnt num total sum mean avg price cost bid amount age year score rate ratio ctr "
     "length len size seconds secs minutes days hours duration distance views clicks rating"
 )
-TIME_WORDS = "time timestamp timestamps times ts date datetime day hour dt ds at epoch"
+CLOCK_WORDS = "timestamp timestamps ts datetime unixtime"
+SPAN_WORDS = "since diff delta gap age hour weekday dow"
+TIME_WORDS = f"{CLOCK_WORDS} time times date day hour dt ds at epoch"
 FEW_VALUES = 64
 EPOCH_SECONDS = (631_152_000, 2_208_988_800)  # 1990 to 2040
 WRITTEN_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ].*)?$"
@@ -106,6 +108,8 @@ class Column:
         """Whether it holds absolute times, which never recur when the model is served."""
         kind = self.values.type
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            return True
+        if self.name.lower() == "time" or (self.named(CLOCK_WORDS) and not self.named(SPAN_WORDS)):
             return True
         if (
             self.numbers is None

@@ -45,10 +45,12 @@ def check_files(job: Job) -> Columns:
     weight = [data.weight] if data.weight else []
     train = check_columns(job, data.train, [*roles, *weight, *job.features])
     complete = [name for name in log.scored_features(job) if not train[name].null_count]
-    if data.valid:
-        check_columns(job, data.valid, [data.label, *weight, *complete])
-    if data.eval:
-        check_columns(job, data.eval, [data.label, *complete])
+    for files, needed in ((data.valid, weight), (data.eval, [])):
+        if files:  # a mistake in these would otherwise show only after an epoch
+            check_columns(job, files, [*roles, *needed, *complete])
+            specs = log.feature_specs(job, log.scored_features(job))
+            specs |= log.target_specs(data, weighted=bool(needed))
+            next(iter(log.read(job, files, specs, batch_size=SCHEMA_ROWS)))
     text = [name for name in job.features if is_text(train[name].type)]
     return Columns(text=text, complete=complete)
 

@@ -80,6 +80,8 @@ def test_anchors_and_merges(load):
         ("id, buckets: 16", "id", "features.slot: ids need either buckets"),
         ("hour:", "user_id:", 'line 4: "user_id" is given twice'),
         ("  hour", "\thour", "line 4: .*tab"),
+        ("label: ", "label:\N{NO-BREAK SPACE}: :", "no-break spaces"),
+        ("label:", "user: tags, label:", "not one id a row"),
         ("hour:", "clicked:", "cannot also be a feature"),
         ("kind: pcdf", "kind: sim", "sim needs model.category"),
         ("kind: pcdf", "category: tags", "no history column is like it"),

@@ -106,6 +106,7 @@ def test_times_and_row_ids_are_no_features(log, random):
     seconds = 1_790_000_000 + random.integers(10**6, size=ROWS)
     unusable = {
         "t": seconds,
+        "timestamp": seconds % 10**6,
         "millis": seconds * 1000,
         "fractional": seconds + 0.5,
         "typed": seconds.astype("datetime64[s]"),
