@@ -22,6 +22,10 @@ class Behaviours(NamedTuple):
     ) -> "Behaviours":
         """The last `count` entries of each list, with their distance from its end."""
         whole = batch[features[0].name].row_splits
+        if segments.is_one(whole):
+            splits = tf.minimum(whole, count)
+            columns = {f.name: batch[f.name].values[-count:] for f in features}
+            return cls(columns, splits, tf.range(splits[1] - 1, -1, -1))
         splits = segments.from_lengths(tf.minimum(segments.lengths(whole), count))
         owners, index = segments.owners(splits), tf.range(splits[-1])
         kept = index + tf.gather(whole[1:] - splits[1:], owners)

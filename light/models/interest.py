@@ -24,8 +24,12 @@ def matches(
     Each pair is a column of `behaviours` and the ad column with the same kind of id. This needs no
     embedding, so it holds for ids that training never met. Returns [rows, 2 * pairs].
     """
-    positions, _ = segments.padded_positions(behaviours.splits)
     nearness = 1 / tf.cast(behaviours.distances + 1, tf.float32)
+    if segments.is_one(behaviours.splits):
+        weights = tf.stack([tf.ones_like(nearness), nearness], axis=1)
+        found = [tf.cast(equal_ids(column[None], ids), tf.float32) for column, ids in pairs]
+        return tf.math.log1p(tf.concat([tf.matmul(hits, weights) for hits in found], axis=1))
+    positions, _ = segments.padded_positions(behaviours.splits)
     nearness = tf.gather(segments.gather_padded(nearness, positions), requests)  # [rows, longest]
     measures = []
     for column, ids in pairs:

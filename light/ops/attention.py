@@ -28,12 +28,19 @@ def attention(
     """
     if fused() and queries.dtype == tf.float32:
         return kernels.light_attention(queries, keys, values, query_splits, key_splits).outputs
+    if segments.is_one(key_splits) and queries.shape[1] == 1:
+        scores = tf.matmul(tf.squeeze(queries, 1), _scaled(tf.squeeze(keys, 1)), transpose_b=True)
+        return tf.expand_dims(tf.matmul(tf.nn.softmax(scores), tf.squeeze(values, 1)), 1)
     return _stock(queries, keys, values, query_splits, key_splits)
 
 
 @tf.RegisterGradient("LightAttention")
 def _gradient(op: tf.Operation, upstream: tf.Tensor, _: tf.Tensor) -> list[tf.Tensor | None]:
     return [*kernels.light_attention_grad(*op.inputs, *op.outputs, upstream), None, None]
+
+
+def _scaled(vectors: tf.Tensor) -> tf.Tensor:
+    return vectors * vectors.shape[-1] ** -0.5
 
 
 def _stock(
@@ -49,7 +56,7 @@ def _stock(
 
     query_at, real_queries = segments.padded_positions(query_splits)
     key_at, real_keys = segments.padded_positions(key_splits)
-    scaled = heads_first(queries * queries.shape[-1] ** -0.5, query_at)
+    scaled = heads_first(_scaled(queries), query_at)
     scores = tf.matmul(scaled, heads_first(keys, key_at), transpose_b=True)
     scores = tf.where(real_keys[:, None, None], scores, scores.dtype.min)
     attended = tf.matmul(tf.nn.softmax(scores), heads_first(values, key_at))

@@ -47,14 +47,18 @@ class Entries(NamedTuple):
         ids, bags = tf.gather(ids, present), tf.gather(bags, present)
         ones = tf.ones_like(ids, tf.float32)
         sizes = tf.math.unsorted_segment_sum(ones, bags, examples(columns) * len(columns))
-        # An id past the last bucket becomes a row that no table has, not another column's.
-        within = ids < each([column.buckets for column in columns])
-        rows = tf.where(within, ids + each([column.offset for column in columns]), tf.int64.max)
+        buckets = each([column.buckets for column in columns])
+        rows = table_rows(ids, buckets, each([column.offset for column in columns]))
         entries = cls(rows, bags // len(columns) if summed else bags, 1 / tf.gather(sizes, bags))
         if not any(thresholds := [column.threshold for column in columns]):
             return entries
         kept = tf.reshape(tf.where(_dropout_hash(rows, seed) >= each(thresholds)), [-1])
         return cls(*(tf.gather(field, kept) for field in entries))
+
+
+def table_rows(ids: tf.Tensor, buckets: Any, offsets: Any) -> tf.Tensor:
+    """An id past the last bucket becomes a row that no table has, not another column's."""
+    return tf.where(ids < buckets, ids + offsets, tf.int64.max)
 
 
 def examples(columns: Sequence[Bags]) -> tf.Tensor:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import tensorflow as tf
 from tensorflow.python.ops.resource_variable_ops import variable_accessed
 
-from light.ops.bags import Bags, Entries, examples, kernel_arguments, starts
+from light.ops.bags import Bags, Entries, examples, kernel_arguments, starts, table_rows
 from light.ops.forms import fused
 from light.ops.library import kernels
 
@@ -91,8 +91,19 @@ def _gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.IndexedSlices | 
 
 
 def _stock(table: tf.Variable, columns: Sequence[Bags], summed: bool, seed: tf.Tensor) -> tf.Tensor:
+    if all(bags.ids.shape.rank == 1 and not bags.threshold for bags in columns):
+        return _stock_without_pooling(table, columns, summed)
     rows, places, shares = Entries.of(columns, summed, seed)
     vectors = 1 if summed else len(columns)  # for each example
     weighted = tf.gather(table, rows) * shares[:, None]  # [ids, dim]
     pooled = tf.math.unsorted_segment_sum(weighted, places, examples(columns) * vectors)
     return tf.reshape(pooled, [-1, vectors * table.shape[1]])
+
+
+def _stock_without_pooling(table: tf.Variable, columns: Sequence[Bags], summed: bool) -> tf.Tensor:
+    ids = tf.stack([bags.ids for bags in columns], axis=1)  # [examples, columns]
+    buckets, offsets = zip(*((bags.buckets, bags.offset) for bags in columns), strict=True)
+    rows = table_rows(tf.maximum(ids, 0), buckets, offsets)
+    vectors = tf.gather(table, rows) * tf.cast(ids >= 0, table.dtype)[:, :, None]
+    width = len(columns) * table.shape[1]
+    return tf.reduce_sum(vectors, axis=1) if summed else tf.reshape(vectors, [-1, width])

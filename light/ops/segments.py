@@ -3,6 +3,11 @@
 import tensorflow as tf
 
 
+def is_one(splits: tf.Tensor) -> bool:
+    """Whether the trace is for exactly one segment, as in serving, where far fewer ops will do."""
+    return splits.shape.as_list() == [2]
+
+
 def lengths(splits: tf.Tensor) -> tf.Tensor:
     """The number of values in each segment."""
     return splits[1:] - splits[:-1]
@@ -20,6 +25,8 @@ def each_alone(count: tf.Tensor) -> tf.Tensor:
 
 def owners(splits: tf.Tensor) -> tf.Tensor:
     """For each value, the index of its segment."""
+    if is_one(splits):
+        return tf.zeros(splits[1:], splits.dtype)
     ends = splits[1:]
     ending_here = tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, splits[-1] + 1)
     return tf.cumsum(ending_here[:-1])

@@ -8,7 +8,7 @@ import tensorflow as tf
 from light.exports.manifest import Manifest
 from light.models import ClickModel
 from light.train import log
-from light.train.evaluate import probabilities
+from light.train.evaluate import batch_scorer, probabilities
 
 Tensors = dict[str, Any]
 
@@ -21,19 +21,19 @@ ALL_GROUPS = ("user", "context", "ad", "history", "organic")
 
 
 class Signatures:
-    """Traces each stage once, for a batch of requests, and wraps those traces in every form."""
+    """Traces each stage once, for exactly one request, and wraps those traces in every form."""
 
     def __init__(self, model: ClickModel, manifest: Manifest) -> None:
         self.manifest, self.job = manifest, manifest.job
-        splits = log.SPLITS_SPEC
-        specs = {stage: self._batch_spec(groups) for stage, groups in STAGE_GROUPS.items()}
+        splits = tf.TensorSpec([2], tf.int64)
+        specs = {stage: self._request_spec(groups) for stage, groups in STAGE_GROUPS.items()}
         self._pre = _trace(model.pre, specs["pre"]) if model.pre_stage else None
         state = tf.TensorSpec.from_tensor(self._pre.structured_outputs) if self._pre else None
-        self._state = state and tf.TensorSpec([None, *state.shape[1:]])
+        self._state = state and tf.TensorSpec([1, *state.shape[1:]])
         self._mid = _trace(model.mid, specs["mid"], splits, self._state)
         self._hidden = tf.TensorSpec([None, self._mid.structured_outputs[0].shape[1]])
         self._post = _trace(model.post, specs["post"], splits, self._state, self._hidden)
-        self.score_batch = _trace(self._score, self._batch_spec(ALL_GROUPS), splits)
+        self.score_batch = batch_scorer(self.job, model).get_concrete_function()
         """From hashed columns and request splits, as the reader gives them, to each row's score."""
 
     def all(self) -> dict[str, Any]:
@@ -44,6 +44,8 @@ class Signatures:
             carried = {"pre": {}, "mid": state, "post": state | {names.hidden: self._hidden}}
             stages = {"pre": self._pre_stage, "mid": self._mid_stage, "post": self._post_stage}
             forms += [(s, f"{s}_hashed", stages[s], STAGE_GROUPS[s], carried[s]) for s in stages]
+        if state:
+            forms.append(("mid_post", "mid_post_hashed", self._mid_and_post, ALL_GROUPS, state))
 
         ids = [c for c in names.inputs if self.job.features[c].kind != "number"]
         signatures = {"hash": _signature(self._hash, self._specs(ids, raw=True, lengths=False))}
@@ -57,16 +59,23 @@ class Signatures:
             )
         return {name: function for name, function in signatures.items() if function.outputs}
 
-    def _score(self, batch: Tensors, splits: tf.Tensor) -> tf.Tensor:
-        def seen_by(stage: str) -> Tensors:
-            return {name: batch[name] for name in self.job.columns(*STAGE_GROUPS[stage])}
-
-        state = self._pre(seen_by("pre")) if self._pre else None
-        hidden, _ = self._mid(seen_by("mid"), splits, state)
-        return probabilities(self.job, self._post(seen_by("post"), splits, state, hidden))
-
     def _whole(self, inputs: Tensors) -> Tensors:
-        return {"score": self.score_batch(self._batch(inputs), self._splits(inputs))}
+        batch = self._batch(inputs)
+        return self._score(
+            inputs, batch, self._pre(self._seen("pre", batch)) if self._pre else None
+        )
+
+    def _mid_and_post(self, inputs: Tensors) -> Tensors:
+        return self._score(inputs, self._batch(inputs), self._state_in(inputs))
+
+    def _score(self, inputs: Tensors, batch: Tensors, state: tf.Tensor | None) -> Tensors:
+        splits = self._splits(inputs)
+        hidden, _ = self._mid(self._seen("mid", batch), splits, state)
+        logits = self._post(self._seen("post", batch), splits, state, hidden)
+        return {"score": probabilities(self.job, logits)}
+
+    def _seen(self, stage: str, batch: Tensors) -> Tensors:
+        return {name: batch[name] for name in self.job.columns(*STAGE_GROUPS[stage])}
 
     def _pre_stage(self, inputs: Tensors) -> Tensors:
         # Without a history there is nothing to prepare, but callers can chain the stages as ever.
@@ -144,8 +153,15 @@ class Signatures:
                 specs[known.lengths] = tf.TensorSpec([None], tf.int64)
         return specs
 
-    def _batch_spec(self, groups: tuple[str, ...]) -> Tensors:
-        return log.batch_spec(self.job, self.job.columns(*groups))
+    def _request_spec(self, groups: tuple[str, ...]) -> Tensors:
+        specs = log.batch_spec(self.job, self.job.columns(*groups))
+        for column, spec in specs.items():
+            feature = self.job.features[column]
+            if feature.per_row:
+                continue
+            ragged = tf.RaggedTensorSpec([1, None], spec.dtype, ragged_rank=1)
+            specs[column] = ragged if feature.is_list else tf.TensorSpec([1], spec.dtype)
+        return specs
 
 
 def _trace(function: Callable[..., Any], *specs: Any) -> Any:
