@@ -137,7 +137,7 @@ class Job(Section):
         for role in ("label", "weight"):
             if (column := getattr(self.data, role)) in self.features:
                 raise ValueError(f'"{column}" is data.{role}, so it cannot also be a feature')
-        user = self.features.get(self.data.user or "")
+        user = self.features.get(self.data.user) if self.data.user else None
         if user and (user.is_list or user.kind == "number"):
             raise ValueError(f'data.user is "{self.data.user}", which is not one id a row')
         owners = [name for name, feature in self.features.items() if feature.buckets]
