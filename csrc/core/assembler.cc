@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "core/error.h"
 
@@ -57,7 +58,11 @@ std::vector<Output> Assembler::Assemble(const Selection& selection) {
       if (size_t(splits[end] - splits[first]) >= kTileRows) break;
       bytes += rows[splits[end]]->record.size();
     }
-    DecodeTile(selection, first, end);
+    if (hash_share_.Due(splits[end] - splits[first])) {
+      DecodeTimedTile(selection, first, end);
+    } else {
+      DecodeTile(selection, first, end);
+    }
   }
   for (const auto& columns : plan_.aligned) CheckAligned(selection, columns);
   outputs.reserve(2 * builders_.size());
@@ -91,6 +96,17 @@ void Assembler::DecodeTile(const Selection& selection, size_t first_request, siz
     }
     if (shared && first_rows_.size() < all_rows_.size()) CheckShared(column, tile);
   }
+}
+
+void Assembler::DecodeTimedTile(const Selection& selection, size_t first_request,
+                                size_t end_request) {
+  for (Builder& builder : builders_) builder.hash_time = 0;
+  Stopwatch wall = Stopwatch::Wall(), processor = Stopwatch::Processor();
+  DecodeTile(selection, first_request, end_request);
+  const int64_t busy = processor.Lap(), whole = wall.Lap();
+  int64_t hashing = 0;
+  for (Builder& builder : builders_) hashing += *std::exchange(builder.hash_time, std::nullopt);
+  if (whole < 2 * busy) hash_share_.Record(hashing, whole);  // else the thread was put aside
 }
 
 const Row& Assembler::RowOfCell(const Selection& selection, size_t column, size_t cell) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/builder.h"
+#include "core/counters.h"
 #include "core/decoder.h"
 #include "core/order.h"
 
@@ -18,8 +19,12 @@ class Assembler {
   // Each column's outputs in turn, or the records themselves; then the request splits, if asked.
   std::vector<Output> Assemble(const Selection& selection);
 
+  // The share of its time that goes to hashing.
+  double hash_share() const { return hash_share_.value(); }
+
  private:
   void DecodeTile(const Selection& selection, size_t first_request, size_t end_request);
+  void DecodeTimedTile(const Selection& selection, size_t first_request, size_t end_request);
   void CheckShared(size_t column, const Row* const* tile);
   bool DecodeAlike(size_t column, uint32_t a, uint32_t b);
   void CheckAligned(const Selection& selection, const std::vector<int64_t>& columns) const;
@@ -29,6 +34,7 @@ class Assembler {
   Pool& pool_;
   std::unique_ptr<Decoder> decoder_;
   std::vector<Builder> builders_;
+  HashShare hash_share_;
   std::vector<uint32_t> all_rows_, first_rows_;  // of the tile
 };
 

@@ -7,6 +7,7 @@
 
 #include "core/bytes.h"
 #include "core/convert.h"
+#include "core/counters.h"
 #include "core/error.h"
 
 namespace light {
@@ -119,7 +120,10 @@ void Builder::Store(In* values) {
   pool_.Grow(values_, count_ * sizeof(Out), (count_ + laid_out) * sizeof(Out));
   Out* out = values_.as<Out>() + count_;
   try {
+    std::optional<Stopwatch> wall;
+    if (hash_time && column_.value == Value::kId) wall = Stopwatch::Wall();
     if (count) Convert(column_, values, count, out);
+    if (wall) *hash_time += wall->Lap();
   } catch (RowError& error) {  // it counts values
     size_t cell = flushed_;
     for (size_t seen = Kept(cell); seen <= error.row; seen += Kept(cell)) ++cell;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -54,6 +55,9 @@ class Builder {
 
   // Appends the values; then the cells' splits if ragged; then the rows' splits if of steps.
   void Finish(std::vector<Output>& outputs);
+
+  // While it is set, the nanoseconds spent on hashing are added to it.
+  std::optional<int64_t> hash_time;
 
  private:
   static constexpr size_t kStagingValues = 2048;

@@ -10,15 +10,9 @@ Feed::Feed(std::shared_ptr<const Plan> plan, size_t lane, int64_t epoch, Cursor 
       epoch_(epoch),
       next_(start),
       splits_(SplitsOfLane(*plan_, epoch, lane)),
-      empty_(plan_->buffers),
+      empty_(plan_->most_buffers),
       // Marks between files queue too. Tables bring their own memory, so only this bounds them.
-      pieces_(plan_->source == Source::kTables ? plan_->buffers : 4 * plan_->buffers) {
-  if (plan_->source == Source::kTables) return;
-  const auto pool = std::make_shared<Pool>();
-  for (int64_t i = 0; i < plan_->buffers; ++i) {
-    empty_.Push(buffers_.emplace_back(pool->Take(plan_->buffer_size)).data());
-  }
-}
+      pieces_((plan_->source == Source::kTables ? 1 : 4) * plan_->most_buffers) {}
 
 std::optional<Feed::File> Feed::NextFile() {
   while (plan_->epochs < 0 || epoch_ < plan_->epochs) {
@@ -35,7 +29,23 @@ std::optional<Feed::File> Feed::NextFile() {
   return std::nullopt;
 }
 
-Feed::Bytes Feed::Acquire() { return {empty_.Pop(), size_t(plan_->buffer_size)}; }
+// If the fetch thread and the lane have each had to wait for the other, the store is fast enough
+// but stalls for longer than the buffers last. Only then does one more buffer help.
+Feed::Bytes Feed::Acquire() {
+  const int64_t held = buffers_.size();
+  bool grow = held < plan_->buffers;
+  if (!grow && !empty_.ready()) {
+    grow = ran_dry_.exchange(false) && was_ahead_ && held < plan_->most_buffers;
+    was_ahead_ = true;
+  }
+  const size_t size = plan_->buffer_size;
+  return {grow ? buffers_.emplace_back(pool_->Take(size)).data() : empty_.Pop(), size};
+}
+
+Feed::Piece Feed::Take() {
+  if (!pieces_.ready()) ran_dry_ = true;
+  return pieces_.Pop();
+}
 
 void Feed::Warn(std::string message) {
   Errands().Push(Warning{std::move(message), logged_});

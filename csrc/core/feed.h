@@ -2,6 +2,7 @@
 // Core never calls Python, so no native thread ever waits for the GIL.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -39,7 +40,7 @@ class Feed {
   const Plan& plan() const { return *plan_; }
 
   // For the lane.
-  Piece Take() { return pieces_.Pop(); }
+  Piece Take();
   void Recycle(char* buffer) { empty_.Push(buffer); }
   void Warn(std::string message);  // returns once it is logged
   void Cancel();
@@ -51,7 +52,10 @@ class Feed {
   Cursor next_;
   std::vector<uint32_t> splits_;
 
+  const std::shared_ptr<Pool> pool_ = std::make_shared<Pool>();
   std::vector<Buffer> buffers_;
+  bool was_ahead_ = false;             // the fetch thread has had to wait for a buffer
+  std::atomic<bool> ran_dry_ = false;  // and the lane for bytes
   Channel<char*> empty_;
   Channel<Piece> pieces_;
   const std::shared_ptr<Channel<bool>> logged_ = std::make_shared<Channel<bool>>(1);

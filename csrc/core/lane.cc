@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "core/counters.h"
 #include "core/frame.h"
 #include "core/records.h"
 #include "core/requests.h"
@@ -50,8 +51,11 @@ void Lane::ReadFile(const Feed::File& file) {
   RequestFilter filter(feed_->plan(), file);
   std::optional<RecordCutter> cutter;
   if (feed_->plan().source != Source::kTables) cutter.emplace(*feed_, file, pool_);
+  Stopwatch processor = Stopwatch::Processor();
   while (std::unique_ptr<Block> block = cutter ? cutter->Next() : NextTable(file)) {
+    Add(Counter::kInflate, processor.Lap());
     filter.Apply(*block, pool_);
+    Add(Counter::kParse, processor.Lap());
     if (!block->rows.empty()) items_.Push(std::move(block));
   }
 }

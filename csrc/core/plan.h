@@ -77,7 +77,7 @@ struct Plan {
   std::string start;      // a serialized Position, or empty
 
   int64_t buffer_size = 1 << 20;
-  int64_t buffers = 2;
+  int64_t buffers = 2, most_buffers = 2;  // for each lane, at the start and after stalls
   int64_t threads = 1;
   bool skip_corrupt = false;
   int64_t max_record_size = 256 << 20;
@@ -86,7 +86,7 @@ struct Plan {
     return std::tie(source, splits, fetch_options, fetch_shares, columns, aligned, group_by,
                     subset_first, subset_last, request_splits, batch_size, drop_remainder,
                     shuffle_buffer, seed, epochs, lanes, deterministic, order_id, start,
-                    buffer_size, buffers, threads, skip_corrupt, max_record_size);
+                    buffer_size, buffers, most_buffers, threads, skip_corrupt, max_record_size);
   }
 };
 

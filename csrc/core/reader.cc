@@ -42,6 +42,8 @@ Reader::Slot* Reader::Reserve() {
 void Reader::Work() {
   pthread_setname_np(pthread_self(), "light-decode");
   Assembler assembler(*plan_, *pool_);
+  Stopwatch processor = Stopwatch::Processor();
+  int64_t uncounted_rows = 0;
   while (true) {
     std::unique_lock turn(order_mutex_);
     Slot* slot = exhausted_ ? nullptr : Reserve();
@@ -55,6 +57,13 @@ void Reader::Work() {
     } catch (const std::exception&) {
       result.error = std::current_exception();
     }
+    // Reading this clock is a system call, which tiny batches should not each pay for.
+    if ((uncounted_rows += plan_->batch_size) >= 256 || !result.batch) {
+      const int64_t time = processor.Lap(), hashing = time * assembler.hash_share();
+      Add(Counter::kHash, hashing);
+      Add(Counter::kParse, time - hashing);
+      uncounted_rows = 0;
+    }
     std::unique_lock lock(mutex_);
     *slot = std::move(result);
     lock.unlock();
@@ -64,11 +73,13 @@ void Reader::Work() {
 
 std::optional<Batch> Reader::Next() {
   const int interrupts = Interrupts();
+  Stopwatch wall = Stopwatch::Wall();
   std::unique_lock lock(mutex_);
   const auto ready = [&] { return cancelled_ || (!slots_.empty() && slots_.front().ready); };
   while (!has_batch_.wait_for(lock, std::chrono::milliseconds(100), ready)) {
     if (Interrupts() != interrupts) throw Error(Code::kCancelled, "Reading was interrupted.");
   }
+  Add(Counter::kWait, wall.Lap());
   if (cancelled_) throw Error(Code::kCancelled, "The reader was closed.");
   if (!slots_.front().batch && !slots_.front().error) return std::nullopt;
   Slot slot = std::move(slots_.front());
@@ -77,6 +88,7 @@ std::optional<Batch> Reader::Next() {
   lock.unlock();
   if (refill) has_room_.notify_all();
   if (slot.error) std::rethrow_exception(slot.error);
+  Add(Counter::kRows, slot.batch->selection.rows.size());
   return std::move(slot.batch);
 }
 

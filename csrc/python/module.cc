@@ -1,6 +1,7 @@
 #include "python/module.h"
 
 #include "core/codecs.h"
+#include "core/counters.h"
 #include "core/error.h"
 #include "core/frame.h"
 #include "core/interrupt.h"
@@ -41,6 +42,12 @@ PYBIND11_MODULE(core, module) {
   module.def("watch_interrupts", WatchInterrupts);
   module.def("starts_with_record", frame::HasHeader);
   module.def("inflated_size", InflatedSize);
+  module.def("read_counters", ReadCounters);
+  module.def("count_fetch", [](int64_t size, int64_t time) {
+    Add(Counter::kFetchedBytes, size);
+    Add(Counter::kFetch, time);
+  });
+  module.def("count_inflate", [](int64_t time) { Add(Counter::kInflate, time); });
   module.def("survey", Survey);
   BindPlan(module);
   BindFeed(module);

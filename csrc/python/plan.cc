@@ -71,6 +71,7 @@ void BindPlan(py::module_& module) {
       .def_readwrite("start", &Plan::start)
       .def_readwrite("buffer_size", &Plan::buffer_size)
       .def_readwrite("buffers", &Plan::buffers)
+      .def_readwrite("most_buffers", &Plan::most_buffers)
       .def_readwrite("threads", &Plan::threads)
       .def_readwrite("skip_corrupt", &Plan::skip_corrupt)
       .def_readwrite("max_record_size", &Plan::max_record_size)

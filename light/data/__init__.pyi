@@ -1,3 +1,5 @@
+from .counting import Counters as Counters
+from .counting import counters as counters
 from .dataset import read as read
 from .dataset import records as records
 from .delimited import Csv as Csv

@@ -2,6 +2,7 @@
 
 import atexit
 import threading
+import time
 from contextlib import suppress
 from functools import cache
 
@@ -107,8 +108,11 @@ class _Tables:
                 batches = table.batches(columns, range(max(rows.start, file.row), rows.stop))
             else:
                 batches = table.batches(columns)
+            counted = time.thread_time_ns()
             for first_row, arrays in batches:
                 cast = [
                     tables.conform(*pair, split.url) for pair in zip(arrays, columns, strict=True)
                 ]
+                core.count_inflate(time.thread_time_ns() - counted)
+                counted = time.thread_time_ns()
                 self._feed.put_table(pa.record_batch(cast, [""] * len(cast)), first_row)

@@ -28,7 +28,7 @@ class Options:
     group_by: str | None = None
     cycle_length: int = 4
     buffer_size: int | None = None
-    buffers: int = 2
+    buffers: int | None = None
     threads: int = field(default_factory=_cores)
     deterministic: bool = True
     drop_remainder: bool = False
@@ -41,11 +41,12 @@ class Options:
         check_count("shuffle_buffer", self.shuffle_buffer, 0, 2**31)
         check_count("seed", self.seed, -(2**63), 2**64 - 1)
         check_count("cycle_length", self.cycle_length, 1, 1024)
-        check_count("buffers", self.buffers, 1, 1024)
         check_count("threads", self.threads, 1, 1024)
         check_count("max_record_size", self.max_record_size, 1, 2**31 - 1)
         if self.epochs is not None:
             check_count("epochs", self.epochs, 0)
+        if self.buffers is not None:
+            check_count("buffers", self.buffers, 1, 1024)
         if self.buffer_size is not None:
             check_count("buffer_size", self.buffer_size, 1, 2**31)
         if self.shard is not None:

@@ -14,6 +14,7 @@ from light.data.tables import Wanted
 from light.errors import InputError
 
 _LOCAL_BUFFER, _REMOTE_BUFFER = 1 << 20, 16 << 20
+_MOST_REMOTE_BUFFERS = 8
 
 
 def new_column(name: str, value: core.Value, layout: core.Layout, **fields: object) -> core.Column:
@@ -58,7 +59,8 @@ def make_plan(
     largest = max(file.size for file in files)
     tuned = _LOCAL_BUFFER if local else _REMOTE_BUFFER
     plan.buffer_size = max(1, min(options.buffer_size or tuned, largest))
-    plan.buffers, plan.threads = options.buffers, options.threads
+    plan.buffers, plan.threads = options.buffers or 2, options.threads
+    plan.most_buffers = plan.buffers if local or options.buffers else _MOST_REMOTE_BUFFERS
     plan.skip_corrupt, plan.max_record_size = options.on_corrupt == "skip", options.max_record_size
     plan.order_id, plan.start = _order_id(plan), options.start
     try:

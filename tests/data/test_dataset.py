@@ -52,6 +52,24 @@ def test_keras_fits_on_it(log):
     assert model.fit(dataset, epochs=3, shuffle=False, verbose=0).history["accuracy"][-1] == 1
 
 
+@pytest.mark.parametrize("kind", ["gzip", "parquet"])
+def test_counters_follow_the_work(tmp_path, kind):
+    path = write_rows(tmp_path / "log", ROWS, kind)
+    hashing, plain = (
+        light.data.read([path] * 40, specs, 300)
+        for specs in ({"seen": light.data.Hashed(9, 3)}, INDEX)
+    )
+    start = light.data.counters()
+    list(hashing)
+    middle = light.data.counters()
+    list(plain)
+    first, second = middle - start, light.data.counters() - middle
+    assert first.rows == second.rows == 40 * len(ROWS)
+    assert first.fetched_bytes >= 40 * path.stat().st_size
+    assert min(first.fetch, first.inflate, first.parse, first.hash, first.wait) > 0
+    assert second.hash == 0
+
+
 def test_batches_outlive_their_reader(log):
     batches = list(light.data.read(log, INDEX, 10))
     list(light.data.read(log, INDEX, 10, shuffle_buffer=99))

@@ -2,9 +2,11 @@
 
 import io
 import os
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from light._native import core
 from light.data.stores.remote import RemoteSource
 
 if TYPE_CHECKING:
@@ -53,7 +55,7 @@ class _Reader(io.RawIOBase):
         if self.closed:
             raise ValueError(f"{self._file.url} is closed.")
         rest = memoryview(buffer).cast("B")[: self._remaining()]
-        wanted = len(rest)
+        wanted, started = len(rest), time.perf_counter_ns()
         while rest:
             count = self._source.read_at(self._offset, rest)
             if not count:
@@ -63,6 +65,7 @@ class _Reader(io.RawIOBase):
                 )
             self._offset += count
             rest = rest[count:]
+        core.count_fetch(wanted, time.perf_counter_ns() - started)
         return wanted
 
     def readall(self) -> bytes:
