@@ -73,6 +73,7 @@ def model(shape: Architecture, organic: int) -> keras.Model:
         parts.append(
             matches(ids[f"seen_{name}"][:, -short:], ids[name], 1 / np.arange(short, 0, -1))
         )
+    parts += [matches(ids["seen_category"], ids["category"], np.ones(long) / long), length(real)]
     hidden = ops.concatenate(parts, 1)
     for units in shape.hidden:
         hidden = layers.Dense(units, "relu")(hidden)

@@ -37,11 +37,11 @@ class Architecture:
     short: int = 50
     heads: int = 2
     slots: int = 4
-    """Vectors in `state`."""
+    """Learnt vectors in `state`."""
     window: int = 64
     """Behaviours attend to each other in runs of this many; `long` or more lets all do so."""
     category: str | None = None
-    """The ad column that "sim" matches on."""
+    """The ad column that "sim" matches on, and whose values "pcdf" counts in the history."""
     id_dropout: float = 0.1
     """The share of ids that each training step treats as never seen."""
 

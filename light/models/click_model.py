@@ -9,7 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from light.errors import InputError
+from light.models import sketch
 from light.models.architecture import Architecture, Feature
+from light.models.behaviours import Behaviours
 from light.models.bias import BiasTower
 from light.models.coarse import CoarseStage
 from light.models.encoder import Batch, Encoder
@@ -31,7 +33,7 @@ class ClickModel(keras.Model):
 
     Args:
         architecture: features, kind and sizes.
-        pre: a layer to apply to `state`, [requests, slots, dim]. It must keep the last axis.
+        pre: a layer to apply to the learnt part of `state`, [requests, slots, dim], keeping `dim`.
         mid: a layer to apply to the mid stage's hidden units, [rows, units].
         post: a layer to apply to the post stage's hidden units, [rows, units].
     """
@@ -88,7 +90,10 @@ class ClickModel(keras.Model):
         """From user and history columns, `state`; None if the model has no pre stage."""
         if self.pre_stage is None:
             return None
-        return _apply(self.pre_layer, self.pre_stage.state(self.encoder, batch), training)
+        shape = self.architecture
+        history = Behaviours.latest(shape.group("history"), batch, shape.long)
+        vectors = self.pre_stage.vectors(self.encoder, batch, history)
+        return sketch.append(shape, _apply(self.pre_layer, vectors, training), history)
 
     def mid(
         self, batch: Batch, splits: tf.Tensor, state: tf.Tensor | None

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from light.models import search
+from light.models import search, sketch
 from light.models.architecture import Architecture
 from light.models.behaviours import Behaviours
 from light.models.encoder import Batch, Encoder
@@ -48,7 +48,8 @@ class MidStage(keras.layers.Layer):
             sizes = tf.cast(segments.lengths(short.splits), tf.float32)
             shared.append(tf.math.log1p(sizes)[:, None] / 4)
         if state is not None:
-            parts += affinity(self.long(ad, *state_memory(state, splits)), target)
+            parts += affinity(self.long(ad, *state_memory(shape, state, splits)), target)
+            parts += sketch.read(shape, state, batch, requests)
         elif history and shape.kind in ("sim", "eta"):
             found = self._search(encoder, batch, requests)
             rows = segments.each_alone(tf.size(requests))
@@ -69,7 +70,10 @@ class MidStage(keras.layers.Layer):
         return search.nearest_by_simhash(history, vectors, targets, requests, shape.short)
 
 
-def state_memory(state: tf.Tensor, splits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """`state` as the last three arguments of `TargetAttention`."""
+def state_memory(
+    shape: Architecture, state: tf.Tensor, splits: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The learnt part of `state` as the last three arguments of `TargetAttention`."""
+    state = sketch.learnt(shape, state)
     _, slots, dim = state.shape
     return tf.reshape(state, [-1, dim]), splits, segments.each_alone(tf.shape(state)[0]) * slots

@@ -53,7 +53,8 @@ class PostStage(keras.layers.Layer):
             ids = list(zip(seen, own, strict=True))
             parts.append(matches(results, ids, segments.owners(splits)))
         if state is not None:
-            parts += affinity(self.long([hidden], *state_memory(state, splits)), target)
+            memory = state_memory(self.architecture, state, splits)
+            parts += affinity(self.long([hidden], *memory), target)
         return self.tower(parts)
 
     def _pairs(self) -> list[tuple[str, str]]:

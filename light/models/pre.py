@@ -23,10 +23,9 @@ class PreStage(keras.layers.Layer):
         self.pool = TargetAttention(architecture.slots)
         self.built = True
 
-    def state(self, encoder: Encoder, batch: Batch) -> tf.Tensor:
+    def vectors(self, encoder: Encoder, batch: Batch, history: Behaviours) -> tf.Tensor:
         """[requests, slots, dim]"""
         shape = self.architecture
-        history = Behaviours.latest(shape.group("history"), batch, shape.long)
         # Windows count from the latest behaviour; each list's last entry ends one.
         ends = tf.where(history.distances % shape.window == 0)[:, 0] + 1
         tokens = self.transformer(encoder.tokens("history", history), tf.pad(ends, [[1, 0]]))

@@ -42,7 +42,7 @@ def test_the_stages_chained_in_stock_ops_equal_the_fused_whole(kind):
         hidden, _ = model.mid(only("user", "context", "ad", "history"), ROWS.splits, state)
         chained = model.post(only("organic"), ROWS.splits, state, hidden)
     np.testing.assert_allclose(chained, model(ROWS.features, ROWS.splits), atol=1e-4)
-    assert state.shape == (16, 4, 8) if kind == "pcdf" else state is None
+    assert state.shape == (16, 4 + 256 // 8, 8) if kind == "pcdf" else state is None
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,7 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from light.models import Feature, search
+from light.models import Architecture, Feature, search, sketch
 from light.models.behaviours import Behaviours
 from light.models.interest import matches
 
@@ -43,3 +43,14 @@ def test_matches_count_the_ads_id_and_weigh_it_by_nearness():
     pairs = [(seen.columns["id"], tf.constant([5, -1, 5], tf.int64))]
     measures = np.expm1(matches(seen, pairs, tf.constant([0, 0, 1])))
     np.testing.assert_allclose(measures, [[2, 1 + 1 / 3], [0, 0], [0, 0]], rtol=1e-6)
+
+
+def test_the_sketch_counts_the_ads_category_in_its_own_history():
+    features = (Feature("own", "ad", buckets=999), Feature("id", "history", like="own"))
+    shape, vectors = Architecture(features, dim=5), tf.ones([2, 4, 5])
+    state = sketch.append(shape, vectors, history([[3, 3, 3 + 127, -1, 3 + 128], [3]]))
+    np.testing.assert_array_equal(sketch.learnt(shape, state), vectors)
+    ads = {"own": tf.constant([130, 4 + 128, -1, 3], tf.int64)}
+    (measures,) = sketch.read(shape, state, ads, tf.constant([0, 0, 0, 1], tf.int64))
+    np.testing.assert_allclose(np.expm1(measures[:, 0]), [1, 0, 0, 1], rtol=1e-6)
+    np.testing.assert_allclose(np.expm1(measures[:, 2] * 4), [4, 4, 4, 1], rtol=1e-6)

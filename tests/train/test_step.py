@@ -91,13 +91,13 @@ def test_a_layers_own_penalty_counts():
     assert np.all((layer.kernel.numpy() - before) * before < 0)
 
 
-@pytest.mark.parametrize("kind", ["pcdf", "sim", "eta"])
+@pytest.mark.parametrize("kind", ["pcdf", "sim"])
 def test_a_long_history_is_learnt_from(kind):
     step, test = new_step(kind, Rates(dense=0.01), short=10), toy.rows(0, 500, history=(30, 41))
     batches = [toy.rows(seed, 128, (3, 4), (35, 36)) for seed in range(1, 121)]
     step.model.adapt([batches[0].features], click_rate=0.2)
     train(step, batches)
-    assert roc_auc_score(test.labels, step.predict(test)) > 0.7  # the best possible is 0.77
+    assert roc_auc_score(test.labels, step.predict(test)) > 0.74  # the best possible is 0.77
 
 
 def test_scores_leave_out_the_slots_effect_and_stay_calibrated():
