@@ -11,7 +11,7 @@ from light.train.step import Step
 
 AVERAGE_EVERY = 4
 """Steps between updates of the average."""
-FAMILIAR = 30.0
+FAMILIAR = 100.0
 """The squared gradient, summed and in units of one example's, at which an id is half remembered."""
 _CHUNK = 1 << 16  # table rows
 

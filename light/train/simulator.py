@@ -37,6 +37,7 @@ features:
   organic_item:     {group: organic, like: item_id}
   organic_category: {group: organic, like: category}
 model: {kind: pcdf, category: category}
+train: {epochs: 4}
 """
 
 
