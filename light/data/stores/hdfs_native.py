@@ -3,11 +3,29 @@
 Its own fsspec adapter cuts names at "?" and "#", and cannot rename a file over another.
 """
 
+import io
 import shutil
 
 import hdfs_native
 import pyarrow as pa
 from pyarrow import fs
+
+
+class _Writer(io.RawIOBase):
+    """Hands the client `bytes`: it would iterate over any other buffer, byte by byte."""
+
+    def __init__(self, file: hdfs_native.FileWriter) -> None:
+        self._file = file
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: pa.Buffer) -> int:
+        return self._file.write(bytes(data))
+
+    def close(self) -> None:
+        super().close()
+        self._file.close()
 
 
 class NativeHdfs(fs.FileSystemHandler):
@@ -63,10 +81,10 @@ class NativeHdfs(fs.FileSystemHandler):
 
     def open_output_stream(self, path: str, metadata: object) -> pa.NativeFile:
         options = hdfs_native.WriteOptions(overwrite=True)
-        return pa.PythonFile(self._client.create(path, options), mode="w")
+        return pa.PythonFile(_Writer(self._client.create(path, options)), mode="w")
 
     def open_append_stream(self, path: str, metadata: object) -> pa.NativeFile:
-        return pa.PythonFile(self._client.append(path), mode="w")
+        return pa.PythonFile(_Writer(self._client.append(path)), mode="w")
 
     def _info(self, path: str) -> fs.FileInfo:
         try:

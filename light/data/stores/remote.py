@@ -8,11 +8,13 @@ from concurrent.futures import Future
 
 import pyarrow as pa
 
-from light.data.stores.urls import filesystem
+from light.data.stores.urls import filesystem, locate
 from light.data.stores.worker import CancelledError, Worker, wait
 from light.errors import InputError
 
-_SMALLEST_REQUEST, _LARGEST_REQUEST = 16 << 10, 16 << 20
+_SMALLEST_REQUEST = 16 << 10
+_HDFS_REQUEST = 2 << 20  # stays in the processor's cache, which halves the client's work
+_OBJECT_REQUEST = 16 << 20  # each is an HTTP round trip
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 _STALLS = 3  # connections that may hang in turn before the time is up
 
@@ -73,8 +75,9 @@ class RemoteSource:
         self._timeout = timeout
         self._cancelled = cancelled
         self._connection: _Connection | None = None
+        self._largest = _OBJECT_REQUEST if locate(url)[0].holds_objects else _HDFS_REQUEST
         # Clients return all of a request or nothing, so a bad link gets smaller requests.
-        self._request = _LARGEST_REQUEST
+        self._request = self._largest
 
     def read_at(self, offset: int, into: memoryview) -> int:
         """Reads at least one byte, unless the file ends at `offset`."""
@@ -99,7 +102,7 @@ class RemoteSource:
                 left, pause = left - delay, min(2 * pause, _LONGEST_PAUSE)
             else:
                 if time.monotonic() - start < patience / 4:
-                    self._request = min(2 * self._request, _LARGEST_REQUEST)
+                    self._request = min(2 * self._request, self._largest)
                 into[: data.size] = memoryview(data).cast("B")
                 return data.size
         raise TimeoutError(

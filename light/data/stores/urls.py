@@ -4,6 +4,7 @@ import os
 import re
 from functools import cache
 from typing import NamedTuple
+from urllib.parse import parse_qsl
 
 from pyarrow import fs
 
@@ -16,7 +17,7 @@ _OBJECT_SCHEMES = ("s3", "gs")
 # Not urllib: "?" is a wildcard here, and "#" and "%" are ordinary in the names of partitions.
 _URL = re.compile(
     r"(?P<scheme>[a-zA-Z][a-zA-Z0-9+]*)://(?P<host>[^/]*?)(?P<path>/.*?)?"
-    r"(?P<options>\?(?:endpoint_override|region|scheme)=.*)?",
+    r"(?P<options>\?(?:(?:endpoint_override|region|scheme)=[^&]*&?)+)?",
     re.DOTALL,
 )
 
@@ -73,7 +74,24 @@ def connect(store: Store) -> fs.FileSystem:
         return fs.LocalFileSystem()
     if store.is_hadoop:
         return hdfs.connect(store.scheme, store.host)
+    if store.scheme == "s3":
+        return _connect_s3(store.host, **dict(parse_qsl(store.options[1:])))
     return fs.FileSystem.from_uri(store.url(store.host))[0]
+
+
+def _connect_s3(
+    bucket: str, endpoint_override: str = "", region: str = "", scheme: str = "https"
+) -> fs.FileSystem:
+    """Not `from_uri`, whose client waits for ever and repeats a failed request for half a minute."""
+    variables = (os.environ.get(name) for name in ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"))
+    endpoint = endpoint_override or next(filter(None, variables), None)
+    return fs.S3FileSystem(
+        endpoint_override=endpoint,
+        region=region or (None if endpoint else fs.resolve_s3_region(bucket)),
+        scheme=scheme,
+        request_timeout=15,  # seconds of silence
+        retry_strategy=fs.AwsDefaultS3RetryStrategy(max_attempts=3),
+    )
 
 
 def filesystem(url: str | os.PathLike[str]) -> tuple[fs.FileSystem, str]:

@@ -1,0 +1,41 @@
+"""HDFS beside local disk (its page cache), with the reader and either client on one core."""
+
+import os
+from collections.abc import Iterator
+
+from benchmarks import cluster as clusters
+from benchmarks.contenders import drain, light_batches
+from benchmarks.harness import Row, race
+from benchmarks.workloads import COARSE, SEQUENCE
+from light.data.stores import filesystem
+from testbed import hadoop
+
+WORK = [(COARSE, "gzip"), (SEQUENCE, "gzip"), (COARSE, "plain"), (COARSE, "parquet")]
+# A process has one client for each URL, so each kind reaches the NameNode by a name of its own.
+HOSTS = {"native": "127.0.0.1", "libhdfs": "localhost"}
+
+
+def run(quick: bool) -> Iterator[Row]:
+    os.environ.update(hadoop.client_environment())
+    passes = 2 if quick else 6
+    with clusters.running() as cluster:
+        urls = {kind: f"hdfs://{host}:{cluster.port('NameNode')}" for kind, host in HOSTS.items()}
+        for client, url in urls.items():
+            os.environ["LIGHT_HDFS_CLIENT"] = client
+            filesystem(url)
+        for workload, kind in WORK[:1] if quick else WORK:
+            folder = clusters.upload(cluster, workload, kind)
+            batch = 256 if workload is SEQUENCE else 2048
+            for client, url in urls.items():
+                places = {"HDFS": [url + folder], "local disk": workload.files(kind)}
+                runs = {
+                    name: drain(
+                        light_batches(workload, files * passes, batch), workload.rows * passes
+                    )
+                    for name, files in places.items()
+                }
+                for _ in range(3):  # for the JVMs to compile their code
+                    runs["HDFS"]()
+                yield race(
+                    f"{workload.name}, {kind}, {client}", "records", runs, {"local disk": 0.8}
+                )
