@@ -19,7 +19,7 @@ def batches(url: str, read: Callable[[str], Iterable[Any]]) -> Iterator[Any]:
         def download(url: str) -> None:
             store, path = filesystem(url)
             copy = f"{folder}/{Path(path).name}"
-            fs.copy_files(path, copy, store, chunk_size=16 << 20, use_threads=False)
+            fs.copy_files(path, copy, store, chunk_size=2 << 20, use_threads=False)
 
         while True:
             list(pool.map(download, [file.url for file in files]))

@@ -81,7 +81,7 @@ def plot(times: dict[str, np.ndarray], periods: int, step: float = 0.1) -> None:
 
 
 def run(quick: bool) -> Iterator[Row]:
-    periods, files = 2 if quick else 5, COARSE.files("gzip")
+    periods, files = 3 if quick else 7, COARSE.files("gzip")
     read = partial(light_batches, COARSE, batch_size=BATCH)
     bytes_a_record = sum(map(os.path.getsize, files)) / COARSE.rows
     spawn = multiprocessing.get_context("spawn")
@@ -108,7 +108,8 @@ def run(quick: bool) -> Iterator[Row]:
             }
             if not (quick or step):
                 plot(times, periods)
-            rates = {name: qps(series, periods, PERIOD).tolist() for name, series in times.items()}
+            # Means: a median would land in the download or in the read, and miss the other.
+            rates = {name: [qps(series, periods, PERIOD).mean()] for name, series in times.items()}
             work = f"coarse, gzip, {consumer}, {link_rate.value / 1e6:.0f} MB/s link"
             yield Row(work, "records", rates, {"local disk": 0.9})
         link.kill()

@@ -82,7 +82,7 @@ def connect(store: Store) -> fs.FileSystem:
 def _connect_s3(
     bucket: str, endpoint_override: str = "", region: str = "", scheme: str = "https"
 ) -> fs.FileSystem:
-    """Not `from_uri`, whose client waits for ever and repeats a failed request for half a minute."""
+    """Not `from_uri`, whose client waits for ever and long repeats a failed request."""
     variables = (os.environ.get(name) for name in ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"))
     endpoint = endpoint_override or next(filter(None, variables), None)
     return fs.S3FileSystem(

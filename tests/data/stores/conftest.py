@@ -30,7 +30,7 @@ class Folder:
         return File(url, len(data))
 
     def tamper(self, after, fault):
-        """Makes each connection meet `fault` once it has carried `after` bytes. Returns the faults."""
+        """Each connection meets `fault` once it has carried `after` bytes. Returns the faults."""
         faults = []
 
         def new_gate():
