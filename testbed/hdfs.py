@@ -122,7 +122,7 @@ class Cluster:
         (self._folder / "ports.json").write_text(json.dumps(ports))
 
     def _launch(self, node: str, *arguments: str) -> subprocess.Popen[bytes]:
-        java = [hadoop.java_home() / "bin/java", "-Xmx512m", "-XX:+UseSerialGC"]
+        java = [f"{hadoop.java_home()}/bin/java", "-Xmx512m", "-XX:+UseSerialGC"]
         java += ["-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
         java += ["-cp", f"{self._folder}:{hadoop.server_jars()}/*"]
         command = [*java, f"org.apache.hadoop.hdfs.server.{NODES[node]}", *arguments]
