@@ -18,14 +18,21 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 DEPENDENCIES = [
+    "aiohttp>=3.10",
+    "cachetools>=5.3",
+    "grpcio>=1.70",
+    "grpcio-health-checking>=1.70",
     "isal>=1.7,<2",
     "keras>=3.10",
     "lazy-loader>=0.4",
+    "prometheus-client>=0.20",
     "pyarrow>=20",
     "pydantic>=2.7",
     "pyyaml>=6",
+    "redis>=5",
     "rich>=13",
     "tensorboard",
+    "tensorflow-serving-api>=2.21",
     "zlib-ng>=0.5,<2",
 ]
 

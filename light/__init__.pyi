@@ -3,4 +3,5 @@ from . import job as job
 from . import models as models
 from . import ops as ops
 from . import predict as predict
+from . import serve as serve
 from . import train as train

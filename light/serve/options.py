@@ -1,0 +1,32 @@
+"""A server's settings. `python -m light.serve --help` describes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Options:
+    folder: Path
+    name: str = "light"
+    host: str = "127.0.0.1"
+    port: int = 8500
+    rest_port: int = 8501
+    poll: float = 1
+    redis: str | None = None
+    redis_timeout: float = 0.02
+    cache_size: int = 20_000
+    cache_ttl: float = 60
+    role: Literal["all", "front", "model"] = "all"
+    replicas: Sequence[str] = ()
+    part_size: int = 512
+    max_candidates: int = 10_000
+    max_body_mb: int = 16
+    max_requests: int = 128
+    timeout: float = 30
+
+    @property
+    def max_body(self) -> int:
+        """In bytes. Protocol buffers end at 2 GB."""
+        return min(self.max_body_mb << 20, 2**31 - 1)

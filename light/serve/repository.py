@@ -1,0 +1,147 @@
+"""Finds versions in the model folder, loads and warms them, and swaps them in."""
+
+import gc
+import logging
+import threading
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from grpc import StatusCode
+
+from light.errors import InputError
+from light.exports import versions
+from light.serve import metrics
+from light.serve.cache import StateCache
+from light.serve.model import Model
+from light.serve.options import Options
+from light.serve.refusals import Deadline, Refusal, too_late
+from light.serve.replicas import Replicas
+from light.serve.stages import RemoteStages, Stages
+
+_LINGER = 30.0  # seconds for which a version stays loaded after a front last asked for it
+_RETRY = 60.0  # seconds until a broken version is tried again, unless its files change
+
+Stamp = list[tuple[Path, int, int]]
+
+log = logging.getLogger(__name__)
+
+
+class _Failure(NamedTuple):
+    reason: str
+    stamp: Stamp
+    retry_at: float
+
+
+class Repository:
+    def __init__(self, options: Options) -> None:
+        self._options, self._cache = options, StateCache(options)
+        self._replicas = Replicas(options.replicas) if options.replicas else None
+        self.current: Model | None = None
+        self._loaded: dict[int, tuple[Model, Stamp]] = {}  # replaced, never changed
+        self._wanted_until: dict[int, float] = {}
+        self._failures: dict[Path, _Failure] = {}
+        self._loading = threading.Lock()
+
+    def models(self) -> list[Model]:
+        """Those loaded, the current one first."""
+        loaded = [model for model, _ in self._loaded.values()]
+        return sorted(loaded, key=lambda model: model is not self.current)
+
+    def get(self, name: str, number: int | None) -> Model:
+        """That version, or the current one."""
+        if name != self._options.name:
+            message = f'There is no model "{name[:200]}". This server has "{self._options.name}".'
+            raise Refusal(StatusCode.NOT_FOUND, message)
+        if number is None:
+            if self.current is None:
+                raise Refusal(StatusCode.UNAVAILABLE, "This front has not reached a replica yet.")
+            return self.current
+        if found := self._loaded.get(number):
+            return found[0]
+        failure = self._failures.get(self._options.folder / str(number))
+        reason = f": {failure.reason}" if failure else ""
+        raise Refusal(StatusCode.NOT_FOUND, f"Version {number} is not loaded{reason}.")
+
+    def get_for_front(self, name: str, number: int, fingerprint: str, deadline: Deadline) -> Model:
+        """A front may be ahead of this server or behind it, so its version is loaded on demand."""
+        version = self._options.folder / str(number)
+        if number not in self._loaded and version in versions.complete(self._options.folder):
+            if not self._loading.acquire(timeout=deadline.left()):
+                raise too_late()
+            try:
+                self._load(version)
+                self._wanted_until[number] = time.monotonic() + _LINGER
+            finally:
+                self._loading.release()
+        model = self.get(name, number)
+        if model.fingerprint != fingerprint:
+            raise Refusal(StatusCode.NOT_FOUND, f"Version {number} here is another model.")
+        self._wanted_until[number] = time.monotonic() + _LINGER
+        return model
+
+    def poll(self) -> None:
+        """Serves the newest version that loads and was not rolled back, else goes on as before."""
+        with self._loading:
+            servable = versions.servable(self._options.folder)
+            self._failures = {v: why for v, why in self._failures.items() if v in servable}
+            model = next(filter(None, map(self._load, reversed(servable))), None)
+            if model and model is not self.current:
+                if self.current and self._options.role == "model":
+                    self._wanted_until[self.current.number] = time.monotonic() + _LINGER
+                self.current = model
+                metrics.VERSION.set(model.number)
+                log.info("Serving version %d.", model.number)
+            self._unload()
+
+    def _load(self, version: Path) -> Model | None:
+        """The version as its files are now. While they are broken, as it was loaded before."""
+        model, loaded_stamp = self._loaded.get(int(version.name), (None, None))
+        stamp, failure = _stamp(version), self._failures.get(version)
+        if stamp == loaded_stamp:
+            return model
+        if failure and failure.stamp == stamp and time.monotonic() < failure.retry_at:
+            return model
+        try:
+            model = self._open(version, stamp)
+        except Exception as error:  # damage shows up in many ways, and none may stop the server
+            reason = " ".join(str(getattr(error, "message", error)).split())[:300].rstrip(".")
+            if not failure or failure.reason != reason:
+                log.warning("Cannot serve %s: %s.", version, reason)
+            wait = 0 if isinstance(error, Refusal) else _RETRY  # replicas may be back at once
+            self._failures[version] = _Failure(reason, stamp, time.monotonic() + wait)
+            metrics.FAILED_LOADS.inc()
+        else:
+            self._loaded = self._loaded | {model.number: (model, stamp)}
+            self._failures.pop(version, None)
+        return model
+
+    def _open(self, version: Path, stamp: Stamp) -> Model:
+        if self._replicas:
+            stages: Stages = RemoteStages(version, self._options, self._replicas)
+        else:
+            stages = Stages(version, self._options)
+        stages.warm()
+        if _stamp(version) != stamp:
+            raise InputError("its files changed while they were read")
+        return Model(stages, self._cache)
+
+    def _unload(self) -> None:
+        """Requests under way keep their model alive until they end."""
+        now, before = time.monotonic(), len(self._loaded)
+        self._loaded = {
+            number: entry
+            for number, entry in self._loaded.items()
+            if entry[0] is self.current or now < self._wanted_until.get(number, 0)
+        }
+        if len(self._loaded) < before:
+            gc.collect()
+
+
+def _stamp(version: Path) -> Stamp:
+    """Changes whenever one of the version's files does."""
+    try:
+        files = [p for p in version.rglob("*") if p.is_file() and p.name != versions.ROLLED_BACK]
+        return [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(files)]
+    except OSError:
+        return []

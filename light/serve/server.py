@@ -1,0 +1,98 @@
+"""A server's life: load, listen, watch the model folder, drain."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+import grpc
+from aiohttp import web
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+from light.errors import InputError
+from light.serve.grpc_api import grpc_server
+from light.serve.options import Options
+from light.serve.rest_api import RestApi
+from light.serve.service import Service
+
+_NOTICE = 0.5  # seconds between failing health checks and closing the ports
+
+log = logging.getLogger(__name__)
+
+
+def serve(options: Options) -> None:
+    """Serves until SIGTERM or SIGINT, answers the requests under way, and ends the process."""
+    # A full collection of TensorFlow's modules would stop all requests for 100 ms.
+    gc.freeze()
+    # Loading a version is Python work, and a request waits this long for it at each hand-over.
+    sys.setswitchinterval(0.0005)
+    service = Service(options)
+    service.repository.poll()
+    if not service.ready and options.role != "front":
+        raise InputError(f"No version in {options.folder} can be served.")
+    asyncio.run(_listen(service))
+    logging.shutdown()
+    os._exit(0)  # without waiting for a version that is loading, or for states that nobody needs
+
+
+async def _listen(service: Service) -> None:
+    options, stop = service.options, asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+    host = f"[{options.host}]" if ":" in options.host else options.host
+    server, rest = grpc_server(service), RestApi(service)
+    report_health = _add_health(server, service)
+    runner = web.AppRunner(rest.app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    site = web.TCPSite(runner, options.host, options.rest_port, backlog=1024)
+    try:
+        port = server.add_insecure_port(f"{host}:{options.port}")
+    except RuntimeError:
+        raise InputError(f"Cannot listen on {host}:{options.port}. Is --port in use?") from None
+    server.start()
+    try:
+        await site.start()
+    except OSError as error:
+        server.stop(None)
+        raise InputError(f"Cannot listen on --rest-port {options.rest_port}: {error}") from None
+    threading.Thread(target=_watch, args=(service, report_health), daemon=True).start()
+    print(f"gRPC on {host}:{port}, REST on http://{host}:{runner.addresses[0][1]}", flush=True)
+
+    await stop.wait()
+    log.info("Draining.")
+    service.draining = True
+    report_health()
+    await asyncio.sleep(_NOTICE)
+    stopped = server.stop(options.timeout)
+    await site.stop()
+    while rest.open_requests or not stopped.is_set():
+        await asyncio.sleep(0.01)
+    await runner.cleanup()
+
+
+def _add_health(server: grpc.Server, service: Service) -> Callable[[], None]:
+    """Adds gRPC's standard health service. Returns what brings it up to date."""
+    servicer, answer = health.HealthServicer(), health_pb2.HealthCheckResponse
+    health_pb2_grpc.add_HealthServicer_to_server(servicer, server)
+
+    def report() -> None:
+        servicer.set("", answer.SERVING if service.ready else answer.NOT_SERVING)
+
+    report()
+    return report
+
+
+def _watch(service: Service, report_health: Callable[[], None]) -> None:
+    while not service.draining:
+        time.sleep(service.options.poll)
+        try:
+            service.repository.poll()
+        except OSError as error:
+            log.warning("Cannot look for new versions: %s", error)
+        report_health()

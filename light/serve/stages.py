@@ -1,0 +1,82 @@
+"""Runs one version's signatures, in this process or on replicas."""
+
+import hashlib
+import weakref
+from pathlib import Path
+
+import numpy as np
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
+
+from light.errors import InputError
+from light.exports import manifest, versions
+from light.serve.graph import Graph
+from light.serve.options import Options
+from light.serve.refusals import Deadline
+from light.serve.replicas import Replicas
+from light.serve.signature import DEFAULT
+from light.serve.tensors import Tensors, fill_protos
+
+_LOAD_SECONDS = 60
+_SAMPLE = 8  # candidates and behaviours in a warm-up request
+
+
+class Stages:
+    """Has a version loaded, and marked as such in its folder, for as long as it lives."""
+
+    def __init__(self, version: Path, options: Options) -> None:
+        held = versions.hold(version)
+        weakref.finalize(self, held.close)
+        saved_model = held.read()
+        self.number, self.options = int(version.name), options
+        self.manifest = manifest.Manifest.read(version)
+        # The index has a checksum of each weight.
+        digest = hashlib.sha256(saved_model + (version / versions.INDEX).read_bytes())
+        self.fingerprint = digest.hexdigest()
+        self._graph = Graph(version, saved_model, weights=options.role != "front")
+        self.signatures = self._graph.signatures
+
+    def run(self, name: str, inputs: Tensors, deadline: Deadline) -> Tensors:
+        return self._graph.run(name, inputs, deadline)
+
+    def warm(self) -> None:
+        """Runs each signature that this role is asked for, so that no request is the first."""
+        for name, signature in self.signatures.items():
+            if signature.takes_buckets == (self.options.role == "model"):
+                outputs = self.run(name, self._sample(name), Deadline.after(_LOAD_SECONDS))
+                if not all(np.isfinite(values).all() for values in outputs.values()):
+                    raise InputError(f"its signature {name} gives values that are not finite")
+
+    def _sample(self, name: str) -> Tensors:
+        ones = np.ones(_SAMPLE, np.int64)
+        lengths = {known.lengths: ones for known in self.manifest.inputs.values() if known.lengths}
+        return self.signatures[name].blank(_SAMPLE) | lengths
+
+
+class RemoteStages(Stages):
+    """Hashes here, with none of the weights in memory, and has replicas do the rest."""
+
+    def __init__(self, version: Path, options: Options, replicas: Replicas) -> None:
+        super().__init__(version, options)
+        self._replicas = replicas
+        self._no_ids = self.signatures["hash"].blank(0) if "hash" in self.signatures else {}
+
+    def run(self, name: str, inputs: Tensors, deadline: Deadline) -> Tensors:
+        if name == "hash":
+            return super().run(name, inputs, deadline)
+        request = self._request(name, inputs, deadline)
+        return self._replicas.call(request, self.fingerprint, self.signatures[name], deadline)
+
+    def warm(self) -> None:
+        request = self._request(DEFAULT, self._sample(DEFAULT), Deadline.after(_LOAD_SECONDS))
+        self._replicas.warm(request, self.fingerprint, _LOAD_SECONDS)
+
+    def _request(self, name: str, inputs: Tensors, deadline: Deadline) -> PredictRequest:
+        signature = self.signatures[name]
+        if self._no_ids and not signature.takes_buckets:
+            inputs = inputs | self.run("hash", self._no_ids | inputs, deadline)
+        request = PredictRequest()
+        spec = request.model_spec
+        spec.name, spec.signature_name = self.options.name, signature.hashed_name
+        spec.version.value = self.number
+        fill_protos(request.inputs, {key: inputs[key] for key in signature.inputs})
+        return request
