@@ -17,7 +17,7 @@ HOSTS = {"native": "127.0.0.1", "libhdfs": "localhost"}
 
 def run(quick: bool) -> Iterator[Row]:
     os.environ.update(hadoop.client_environment())
-    passes = 2 if quick else 6
+    passes = 2 if quick else 3
     with clusters.running() as cluster:
         urls = {kind: f"hdfs://{host}:{cluster.port('NameNode')}" for kind, host in HOSTS.items()}
         for client, url in urls.items():
