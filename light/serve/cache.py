@@ -14,7 +14,7 @@ from light.serve import metrics
 from light.serve.graph import CORES
 from light.serve.options import Options
 from light.serve.redis_store import RedisStore
-from light.serve.refusals import Deadline, overloaded
+from light.serve.refusals import Deadline
 
 Compute = Callable[[Deadline], bytes]
 
@@ -41,13 +41,14 @@ class StateCache:
         self._background = ThreadPoolExecutor(CORES * (4 if options.replicas else 1), "prepare")
 
     def prepare(self, key: bytes, size: int, compute: Compute) -> None:
-        """Starts on a state of `size` bytes, or renews its time to live."""
+        """Starts on a state of `size` bytes, or renews it. In a backlog, leaves it to `get`."""
         with self._lock:
             if key in self._pending:
                 return
             if (state := self._states.get(key)) is None:
                 if len(self._pending) >= self._options.max_requests:
-                    raise overloaded()
+                    metrics.SKIPPED_PREPARES.inc()
+                    return
                 pending = self._background.submit(self._prepare, key, size, compute)
                 self._pending[key] = pending
         if state is None:

@@ -15,6 +15,7 @@ STAGES = Histogram("light_stage_seconds", "Time in each stage.", ["stage"], buck
 UNDER_WAY = Gauge("light_requests_under_way", "Predict calls admitted and not yet answered.")
 CACHE_HITS = Counter("light_cache_hits", "Ranks that found their state.", ["source"])
 CACHE_MISSES = Counter("light_cache_misses", "Ranks that computed their state.")
+SKIPPED_PREPARES = Counter("light_skipped_prepares", "Prepares that met a full backlog.")
 REDIS_FAULTS = Counter("light_redis_faults", "Failed calls to Redis, and garbage read from it.")
 REPLICA_FAULTS = Counter("light_replica_faults", "Failed calls to a replica.", ["replica"])
 VERSION = Gauge("light_model_version", "The version being served.")

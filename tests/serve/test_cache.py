@@ -84,8 +84,8 @@ def test_rank_waits_for_a_state_under_way_until_its_deadline(fails):
     states.prepare(b"key", 8, slow)
     begun.wait()
     try:
-        with pytest.raises(Refusal, match="overloaded"):
-            states.prepare(b"other", 8, slow)
+        states.prepare(b"past the backlog", 8, lambda _: STATE)
+        assert not was_cached(states, b"past the backlog")
         with pytest.raises(Refusal, match="deadline"):
             states.get(b"key", 8, Deadline.left, Deadline.after(0.01))
     finally:
