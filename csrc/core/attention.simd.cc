@@ -14,6 +14,19 @@ Floats& At(float* block, int64_t row, int64_t lane) {
   return *reinterpret_cast<Floats*>(block + row * kStep + lane);
 }
 
+// The maximum of a block's first vectors in each row, in four chains that need not wait for
+// another.
+Floats Highest(float* block, int64_t rows) {
+  Floats a = At(block, 0, 0), b = a, c = a, d = a;
+  int64_t row = 0;
+  for (; row + 4 <= rows; row += 4) {
+    a = Max(a, At(block, row, 0)), b = Max(b, At(block, row + 1, 0));
+    c = Max(c, At(block, row + 2, 0)), d = Max(d, At(block, row + 3, 0));
+  }
+  for (; row < rows; ++row) a = Max(a, At(block, row, 0));
+  return Max(Max(a, b), Max(c, d));
+}
+
 // Up to kQueryBlock queries of one head, and that head's keys.
 struct Block {
   int64_t width, stride;     // of one head's vector, and from one token's to the next
@@ -93,12 +106,9 @@ void AttendForward(const Attention& a, int64_t segment, float* outputs, float* l
       Multiply<4>({a.keys + at, b.stride, 1}, {queries, kStep}, keys, b.width, b.lanes,
                   StoreTo(scores, kStep));
       for (int64_t q = 0; q < b.lanes; q += kFloats) {
-        Floats peak = At(peaks, 0, q), other = peak, sum{};
-        for (int64_t k = 0; k < keys; k += 2) {
-          peak = Max(peak, At(scores, k, q));
-          other = Max(other, At(scores, Min(k + 1, keys - 1), q));
-        }
-        peak = Max(peak, other);
+        const Floats peak = Max(At(peaks, 0, q), Highest(scores + q, keys));
+        Floats sum{};
+#pragma GCC unroll 4
         for (int64_t k = 0; k < keys; ++k) sum += At(scores, k, q) = Exp2(At(scores, k, q) - peak);
         const Floats fade = Exp2(At(peaks, 0, q) - peak);  // what was summed under the old peak
         At(peaks, 0, q) = peak;

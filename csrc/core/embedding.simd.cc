@@ -8,6 +8,7 @@ namespace {
 constexpr int64_t kAhead = 96;  // rows on their way from memory at any time
 
 void Prefetch(const float* row, int64_t dim) {
+  asm volatile("");  // or GCC finds that this function has no effect, and drops the calls
   __builtin_prefetch(row);
   for (int64_t i = 16; i < dim; i += 16) __builtin_prefetch(row + i);
 }

@@ -99,17 +99,26 @@ inline Floats Sqrt(Floats x) {
 #endif
 }
 
-// 2^x for x below 127, within 2e-7 of it. Never under 2^-125, so never subnormal. Keeps NaN.
+// 2^x for x in [0, 1], within 2e-7 of it.
+inline Floats Exp2OfFraction(Floats x) {
+  Floats power = x * 1.8671301e-3f + 9.0170303e-3f;
+  power = power * x + 5.5799913e-2f;
+  power = power * x + 2.4016445e-1f;
+  power = power * x + 6.9315131e-1f;
+  return power * x + 1;
+}
+
+// 2^x for x below 127. Keeps NaN.
 inline Floats Exp2(Floats x) {
+#if defined(__AVX512F__)
+  const Floats fraction = _mm512_maskz_reduce_ps(0xffff, x, _MM_FROUND_FLOOR | _MM_FROUND_NO_EXC);
+  return _mm512_maskz_scalef_ps(0xffff, Exp2OfFraction(fraction), x);
+#else
   constexpr float kRounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
   x = Max(Splat(-125), x);
-  const Floats shifted = x + kRounder, f = x - (shifted - kRounder);
-  Floats power = f * 1.3276472e-3f + 9.6755413e-3f;
-  power = power * f + 5.5507133e-2f;
-  power = power * f + 2.4022120e-1f;
-  power = power * f + 6.9314697e-1f;
-  power = power * f + 1.0000001f;
-  return power * Floats((Vector<uint32_t>(shifted) + 127) << 23);
+  const Floats floor = (x - 0.5f) + kRounder;
+  return Exp2OfFraction(x - (floor - kRounder)) * Floats((Vector<uint32_t>(floor) + 127) << 23);
+#endif
 }
 
 }  // namespace light::LIGHT_ISA

@@ -32,6 +32,7 @@ template <int kRows, int kVectors, typename Lanes, typename Emit>
     for (int r = 0; r < kRows; ++r) left[r] = a.data + Min(row + r, m - 1) * a.row_step;
     const float* right = b.data + column;
     Floats sums[kRows][kVectors] = {};
+#pragma GCC unroll 4
     for (int64_t step = 0, at = 0; step < k; ++step, at += a.column_step, right += b.row_step) {
       Floats loaded[kVectors];
 #pragma GCC unroll 4
