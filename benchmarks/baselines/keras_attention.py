@@ -17,3 +17,17 @@ def forward_and_backward(inputs: np.ndarray, xla: bool) -> Run:
         return [outputs, *tf.gradients(outputs, tensors[:3], tensors[3])]
 
     return lambda: len(gradients(*tensors)[0])
+
+
+def layer_forward_and_backward(inputs: np.ndarray) -> Run:
+    """`MultiHeadAttention`, which also has four small projections."""
+    _, batch, steps, heads, width = inputs.shape
+    layer = keras.layers.MultiHeadAttention(heads, width)
+    tensors = tf.unstack(inputs.reshape(4, batch, steps, heads * width))
+
+    @tf.function
+    def gradients(*tensors: tf.Tensor) -> list[tf.Tensor]:
+        outputs = layer(*tensors[:3])
+        return [outputs, *tf.gradients(outputs, tensors[:3], tensors[3])]
+
+    return lambda: len(gradients(*tensors)[0])

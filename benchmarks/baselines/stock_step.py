@@ -14,7 +14,10 @@ def perceptron(width: int) -> keras.Model:
     return keras.Sequential([keras.Input([width]), *hidden, keras.layers.Dense(1)])
 
 
-def train_step(workload: Workload, dim: int) -> Callable[[dict[str, Any]], tf.Tensor]:
+def train_step(
+    workload: Workload, dim: int, by_hand: bool = False
+) -> Callable[[dict[str, Any]], tf.Tensor]:
+    """`by_hand` spells Adagrad out as gather and scatter, which wait less for memory."""
     columns = len(workload.ids + workload.lists)
     table = tf.Variable(tf.zeros([columns * BUCKETS, dim]))
     squares = tf.Variable(tf.fill(table.shape, 0.1))
@@ -46,14 +49,21 @@ def train_step(workload: Workload, dim: int) -> Callable[[dict[str, Any]], tf.Te
         of_singles = tf.reshape(of_singles, [-1, dim])
         merged = of_lists + tf.math.unsorted_segment_sum(of_singles, single_places, tf.size(rows))
         optimizer.apply(gradients)
-        tf.raw_ops.ResourceSparseApplyAdagradV2(
-            var=table.handle,
-            accum=squares.handle,
-            lr=0.05,
-            epsilon=1e-7,
-            grad=merged,
-            indices=rows,
-        )
+        if by_hand:
+            total = tf.gather(squares, rows) + tf.square(merged)
+            squares.scatter_update(tf.IndexedSlices(total, rows))
+            table.scatter_update(
+                tf.IndexedSlices(vectors - 0.05 * merged * tf.math.rsqrt(total), rows)
+            )
+        else:
+            tf.raw_ops.ResourceSparseApplyAdagradV2(
+                var=table.handle,
+                accum=squares.handle,
+                lr=0.05,
+                epsilon=1e-7,
+                grad=merged,
+                indices=rows,
+            )
         return loss
 
     return step

@@ -29,12 +29,13 @@ def run(quick: bool) -> Iterator[Row]:
         inputs = np.random.default_rng(0).standard_normal((4, batch, steps, 2, 16), np.float32)
         contenders = {
             "Light": forward_and_backward(inputs),
-            "Keras": keras_attention.forward_and_backward(inputs, xla=False),
-            "Keras with XLA": keras_attention.forward_and_backward(inputs, xla=True),
+            "Keras layer": keras_attention.layer_forward_and_backward(inputs),
+            "Keras op": keras_attention.forward_and_backward(inputs, xla=False),
+            "Keras op with XLA": keras_attention.forward_and_backward(inputs, xla=True),
         }
         if find_spec("torch"):
             from benchmarks.baselines import torch_attention
 
             contenders["PyTorch"] = torch_attention.forward_and_backward(inputs)
-        targets = {"Keras": 3, "PyTorch": 1} if steps == 1024 else {}
+        targets = {"Keras layer": 3, "Keras op": 3, "PyTorch": 1} if steps == 1024 else {}
         yield race(f"{steps:,} steps", "sequences", contenders, targets, rounds=5)

@@ -24,7 +24,11 @@ def light_batches(files: list[str], buckets: int = BUCKETS) -> tf.data.Dataset:
 
 def run(quick: bool) -> Iterator[Row]:
     files = COARSE.files()[: 2 if quick else None]
-    ours, stock = steps.light_step(steps.coarse(COARSE)), stock_step.train_step(COARSE, DIM)
+    ours = steps.light_step(steps.coarse(COARSE))
+    stock = {
+        "tuned stock": stock_step.train_step(COARSE, DIM),
+        "tuned stock, Adagrad by hand": stock_step.train_step(COARSE, DIM, by_hand=True),
+    }
     stock_batches = stock_input.batches(COARSE, files, "GZIP", BATCH)
     model = keras_fit.model(COARSE, DIM)
     examples = stock_batches.map(partial(keras_fit.example, COARSE)).prefetch(tf.data.AUTOTUNE)
@@ -35,15 +39,14 @@ def run(quick: bool) -> Iterator[Row]:
 
     contenders = {
         "Light": steps.epoch(ours, light_batches(files)),
-        "tuned stock": steps.epoch(stock, stock_batches),
+        **{name: steps.epoch(step, stock_batches) for name, step in stock.items()},
         "Keras fit": fit,
     }
-    yield race("files to weights", "rows", contenders, {"tuned stock": 3, "Keras fit": 6})
+    yield race("files to weights", "rows", contenders, dict.fromkeys(stock, 3) | {"Keras fit": 6})
 
     in_memory = stock_batches.cache()
     contenders = {
-        "Light": steps.epoch(ours, in_memory),
-        "tuned stock": steps.epoch(stock, in_memory),
+        name: steps.epoch(step, in_memory) for name, step in {"Light": ours, **stock}.items()
     }
     if find_spec("torch"):
         from benchmarks.baselines import torch_step
