@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark hdfs hdfs-stop build
+.PHONY: demo test lint benchmark hdfs hdfs-stop horovod build
 
 demo: build
 	$(BIN)/python -m light.train
 
-test: build
+test: horovod
 	$(BIN)/python -m pytest
 
 lint: build
@@ -14,7 +14,7 @@ lint: build
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-benchmark: build
+benchmark: horovod
 	$(BIN)/python -m benchmarks
 
 hdfs:
@@ -22,6 +22,9 @@ hdfs:
 
 hdfs-stop:
 	@$(PYTHON) -m testbed.hdfs stop .hdfs
+
+horovod: build
+	$(BIN)/python -m light.horovod
 
 build: .venv/installed
 	$(BIN)/python setup.py --quiet build_ext --inplace

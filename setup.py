@@ -20,11 +20,12 @@ from setuptools.command.build_ext import build_ext
 DEPENDENCIES = [
     "aiohttp>=3.10",
     "cachetools>=5.3",
-    "grpcio>=1.70",
     "grpcio-health-checking>=1.70",
+    "grpcio>=1.70",
     "isal>=1.7,<2",
     "keras>=3.10",
     "lazy-loader>=0.4",
+    "nvidia-ml-py>=12",
     "prometheus-client>=0.20",
     "pyarrow>=20",
     "pydantic>=2.7",

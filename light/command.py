@@ -1,9 +1,10 @@
 """What Light's commands have in common: plain errors, and a TensorFlow that starts in silence."""
 
+import argparse
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
@@ -15,17 +16,35 @@ def plain_errors() -> Iterator[None]:
     """Ends the process with one message, and no traceback, when the fault is not Light's."""
     try:
         yield
-    except (InputError, OSError) as error:
-        _fail(str(error))
     except KeyboardInterrupt:
         _fail("interrupted", status=130)
     except Exception as error:
-        tensorflow = sys.modules.get("tensorflow")
-        if tensorflow is None or not isinstance(error, tensorflow.errors.OpError):
+        if (message := plain_message(error)) is None:
             raise
-        from light.data import explain
+        _fail(message)
 
-        _fail(explain(error))
+
+def plain_message(error: Exception) -> str | None:
+    """What to tell the user; None if the error is a bug, which needs its traceback."""
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    tensorflow = sys.modules.get("tensorflow")
+    if tensorflow is None or not isinstance(error, tensorflow.errors.OpError):
+        return None
+    from light.data import explain
+
+    return explain(error)
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    """The `type` of a flag that counts something."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f'"{text}" is not a whole number from {least} up')
+        return int(text)
+
+    return parse
 
 
 def start_tensorflow() -> None:

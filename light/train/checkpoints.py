@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import tensorflow as tf
 
+from light.command import plain_message
 from light.errors import InputError
 from light.train import atomic
+from light.train.places import Place, on_disk
 from light.train.state import State
 
 FORMAT = 1
@@ -17,37 +17,43 @@ KEPT = 2
 
 
 class DamagedError(InputError):
-    def __init__(self, path: Path, cause: object) -> None:
+    def __init__(self, path: Place, cause: object) -> None:
         super().__init__(f"The checkpoint {path} is damaged: {cause}")
 
 
 class Checkpoints:
     """Keeps the last two checkpoints, and those that hold their best epochs."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Place) -> None:
         self.folder = folder
 
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[Place]:
         """Newest first."""
         return atomic.numbered(self.folder)[::-1]
 
     def save(self, state: State, variables: Sequence[tf.Variable]) -> None:
-        with atomic.staged(atomic.next_numbered(self.folder)) as path:
-            path.mkdir()
-            tf.train.Checkpoint(variables=list(variables)).write(str(path / "variables"))
-            fields = state.model_dump(mode="json")
-            content = {"format": FORMAT, "sha256": _digest(fields), "state": fields}
-            (path / "state.json").write_text(json.dumps(content, indent=1))
+        fields = state.model_dump(mode="json")
+        content = {"format": FORMAT, "sha256": _digest(fields), "state": fields}
+        try:
+            with atomic.staged(atomic.next_numbered(self.folder)) as path:
+                path.mkdir()
+                tf.train.Checkpoint(variables=list(variables)).write(str(path / "variables"))
+                (path / "state.json").write_text(json.dumps(content, indent=1))
+        except (OSError, tf.errors.OpError) as error:
+            raise OSError(
+                f"Could not write a checkpoint in {self.folder}: {plain_message(error)}\n"
+                "The earlier ones are whole, and the same command resumes from the last."
+            ) from error
         self._prune()
 
-    def best(self, state: State) -> Path:
+    def best(self, state: State) -> Place:
         """The checkpoint taken at the end of the state's best epoch."""
         for path, saved in self.states():
-            if not saved.position and len(saved.epochs) == state.best_epoch:
+            if not saved.positions and len(saved.epochs) == state.best_epoch:
                 return path
         raise InputError(f"{self.folder} has no checkpoint of its best epoch, {state.best_epoch}.")
 
-    def states(self) -> Iterator[tuple[Path, State]]:
+    def states(self) -> Iterator[tuple[Place, State]]:
         """Those that can be read, newest first."""
         for path in self.paths():
             try:
@@ -59,11 +65,11 @@ class Checkpoints:
         states = list(self.states())
         wanted = {state.best_epoch for _, state in states[:KEPT]}
         for path, state in states[KEPT:]:
-            if state.position or len(state.epochs) not in wanted:
-                shutil.rmtree(path)
+            if state.positions or len(state.epochs) not in wanted:
+                atomic.discard(path)
 
 
-def read_state(path: Path) -> State:
+def read_state(path: Place) -> State:
     try:
         content = json.loads((path / "state.json").read_bytes())
         written_by, intact = content["format"], content["sha256"] == _digest(content["state"])
@@ -76,9 +82,13 @@ def read_state(path: Path) -> State:
     return State.model_validate_json(json.dumps(content["state"]))
 
 
-def restore(path: Path, variables: Sequence[tf.Variable]) -> None:
+def restore(path: Place, variables: Sequence[tf.Variable]) -> None:
     """Loads all the variables. TensorFlow checks each against its checksum."""
-    prefix = str(path / "variables")
+    with on_disk(path) as local:
+        _restore(path, str(local / "variables"), variables)
+
+
+def _restore(path: Place, prefix: str, variables: Sequence[tf.Variable]) -> None:
     try:
         saved = {name: shape for name, shape in tf.train.list_variables(prefix) if "/" in name}
         keys = [f"variables/{index}/.ATTRIBUTES/VARIABLE_VALUE" for index in range(len(variables))]

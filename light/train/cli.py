@@ -1,16 +1,20 @@
 """`python -m light.train`"""
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from light.command import plain_errors, start_tensorflow
+from light import gpu, workers
+from light.command import plain_errors, start_tensorflow, whole_number
 from light.errors import InputError
+from light.job import Job
 from light.job.schema import ModelKind
 from light.train.display import say
 from light.train.flags import add_job_flags, job_from
+from light.train.places import on_disk, place
 
 USAGE = """python -m light.train
        python -m light.train --data FILES --label COLUMN [--request COLUMN] --output DIR
@@ -22,45 +26,97 @@ with no job file it infers the job. The same command run again resumes."""
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m light.train", USAGE, DESCRIPTION)
     add = parser.add_argument
-    add("--output", type=Path, metavar="DIR", help="gets the job, checkpoints, metrics and model")
+    add("--output", metavar="DIR", help="gets the job, checkpoints, metrics and model; may be HDFS")
     add("--model", dest="kind", choices=get_args(ModelKind), help="default: pcdf")
     add("--seed", type=int, metavar="N", help="default: 0")
-    add("--init-from", type=Path, metavar="DIR", help="start from what an earlier run learnt")
+    add("--init-from", metavar="DIR", help="start from what an earlier run learnt")
     add_job_flags(parser)
+    add = parser.add_argument_group("workers and GPUs").add_argument
+    add("--workers", type=whole_number(1), metavar="N", help="processes on this machine")
+    add("--restarts", type=whole_number(0), metavar="N", help="times to resume after losing one")
+    add("--gpu-memory", metavar="SIZE", help="for each worker, like 40%% or 6GiB")
+    add("--mixed-precision", action="store_true", help="on a GPU, multiply matrices in bfloat16")
     return parser.parse_args(arguments)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    flags = parse(arguments)
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    flags, own = parse(arguments), workers.placement()
     with plain_errors():
-        if flags.job or flags.train or flags.label:
-            _train(flags)
-        else:
-            _demo(flags)
+        _check(flags, own)
+        if own.launcher is None and ((flags.workers or 1) > 1 or flags.restarts):
+            raise SystemExit(_launch(flags, arguments))
+        card = gpu.claim(flags.gpu_memory)
+        team = workers.join()
+        with team.together():
+            if team.leads and card:
+                say(f"Training on {card.uuid}.")
+            elif team.leads and (flags.gpu_memory or flags.mixed_precision):
+                say("There is no GPU, so --gpu-memory and --mixed-precision have no effect.")
+            _train(flags, team)
 
 
-def _train(flags: argparse.Namespace) -> None:
-    needs_output = InputError("--output DIR is needed: the folder for the run's results.")
-    if flags.output is None and not flags.job:
-        raise needs_output
-    template = flags.init_from and flags.init_from / "job.yaml"
-    if template and not template.exists():
-        raise InputError(f"--init-from: {flags.init_from} is not the folder of a run.")
-    job = job_from(flags, template)
-    if flags.output is None:
-        raise needs_output
+def _is_demo(flags: argparse.Namespace) -> bool:
+    return not (flags.job or flags.train or flags.label)
+
+
+def _check(flags: argparse.Namespace, own: workers.Placement) -> None:
+    """Finds the mistakes that need neither TensorFlow nor other workers."""
+    if flags.job:
+        job_from(flags)
+    if flags.gpu_memory is not None:
+        gpu.Memory.parse(flags.gpu_memory)
+    if flags.output:
+        place(flags.output)
+    elif not _is_demo(flags):
+        raise InputError("--output DIR is needed: the folder for the run's results.")
+    if own.launcher and flags.workers not in (None, own.size):
+        raise InputError(
+            f"--workers is {flags.workers}, but {own.size} were started. Leave it out."
+        )
+
+
+def _launch(flags: argparse.Namespace, arguments: list[str]) -> int:
+    if not flags.output:  # a restart must find the same folder
+        arguments = ["--output", _demo_folder(), *arguments]
+    command = [sys.executable, "-m", "light.train", *arguments]
+    return workers.launch(command, flags.workers or 1, flags.restarts or 0)
+
+
+def _train(flags: argparse.Namespace, team: workers.Team) -> None:
+    demo = _is_demo(flags)
+    flags.output = team.decide(str, lambda: flags.output or _demo_folder())
+    job = team.decide(Job, lambda: _simulated_job(flags) if demo else _job(flags))
     start_tensorflow()
+    from light.train import simulator
     from light.train.run import train
 
-    train(job, flags.output, init_from=flags.init_from)
+    train(job, flags.output, init_from=flags.init_from, mixed_precision=flags.mixed_precision)
+    if demo and team.leads:
+        best = simulator.best_auc(flags.job.parent)
+        say(f"The best possible AUC on these eval rows is {best:.4f}.")
 
 
-def _demo(flags: argparse.Namespace) -> None:
+def _job(flags: argparse.Namespace) -> Job:
+    if not flags.init_from:
+        return job_from(flags)
+    template = place(flags.init_from) / "job.yaml"
+    if not template.exists():
+        raise InputError(f"--init-from: {flags.init_from} is not the folder of a run.")
+    with on_disk(template) as path:
+        return job_from(flags, path)
+
+
+def _simulated_job(flags: argparse.Namespace) -> Job:
     from light.train import simulator
 
-    flags.output = flags.output or Path(tempfile.mkdtemp(prefix="light-demo-"))
-    folder = flags.output / "data"
+    folder = place(flags.output) / "data"
+    if not isinstance(folder, Path):
+        raise InputError("The simulated log is written into --output, which must be on a disk.")
     say(f"No log was given, so here is a simulated one: {folder}")
     flags.job = simulator.simulate(folder)
-    _train(flags)
-    say(f"The best possible AUC on these eval rows is {simulator.best_auc(folder):.4f}.")
+    return _job(flags)
+
+
+def _demo_folder() -> str:
+    return tempfile.mkdtemp(prefix="light-demo-")

@@ -1,7 +1,8 @@
 """Scores rows as the export will, and measures the scores."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from light.job import Job
 from light.models import ClickModel
 from light.train import log
 from light.train.metrics import Metrics, measure
+from light.workers import Team
 
 BATCH_SIZE = 2_048
+_NO_ROWS = [np.zeros(0, dtype) for dtype in (np.float32, np.float32, np.float32, np.int64)]
 
 
 def probabilities(job: Job, logits: tf.Tensor) -> tf.Tensor:
@@ -31,10 +34,19 @@ def batch_scorer(job: Job, model: ClickModel) -> Any:
 
 
 class Evaluator:
-    """Measures one model, as it is at each call, on any of the job's files."""
+    """Measures one model, as it is at each call, on any of the job's files.
 
-    def __init__(self, job: Job, model: ClickModel) -> None:
-        self.job = job
+    Each worker of a `team` scores a shard. Once `interrupted`, it leaves the rest of its rows out.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        model: ClickModel,
+        team: Team | None = None,
+        interrupted: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.job, self._team, self._interrupted = job, team or Team(), interrupted
         self._specs = log.feature_specs(job, log.scored_features(job))
         self._score = batch_scorer(job, model)
 
@@ -44,20 +56,25 @@ class Evaluator:
         Rows `like_training` count by their weight, and each non-click also for those that the
         log dropped. Other rows count once each.
         """
-        data = self.job.data
+        data, team = self.job.data, self._team
         specs = self._specs | log.target_specs(data, weighted=like_training)
         if data.user:
             specs.setdefault(data.user, log.KEY)
-        batches = log.read(self.job, files, specs, batch_size=BATCH_SIZE, **options)
-        parts = [self._columns(batch) for batch in batches]
-        if not parts:
-            return None
-        labels, scores, weights, users = map(np.concatenate, zip(*parts, strict=True))
+        shard = (team.rank, team.size)
+        batches = log.read(self.job, files, specs, batch_size=BATCH_SIZE, shard=shard, **options)
+        parts = [
+            _NO_ROWS,
+            *map(self._columns, takewhile(lambda _: not self._interrupted(), batches)),
+        ]
+        labels, scores, weights, users = (
+            team.concatenate(np.concatenate(column)) for column in zip(*parts, strict=True)
+        )
         if like_training:
             weights = weights / np.where(labels > 0, 1, data.negative_rate)
         if not weights.sum() > 0:
             return None
-        return measure(labels, scores, weights, users if data.user else None)
+        known_users = users if data.user else None
+        return team.decide(Metrics, lambda: measure(labels, scores, weights, known_users))
 
     def _columns(self, batch: Mapping[str, Any]) -> list[np.ndarray]:
         """Each row's label, score, weight and user."""

@@ -9,17 +9,18 @@ from light.models import ClickModel
 from light.ops.forms import stock_forms
 from light.train import atomic
 from light.train.manifest import describe
+from light.train.places import AnyPlace
 from light.train.signatures import Signatures
 from light.train.skew import check_skew
 from light.train.state import State
 
 
-def publish(model: ClickModel, state: State, folder: Path) -> Path:
+def publish(model: ClickModel, state: State, folder: AnyPlace) -> AnyPlace:
     """Adds the model to `folder` as its next version, unless it is already its last one."""
     manifest = describe(state)
     for last in atomic.numbered(folder)[-1:]:
         if (last / PATH).exists():
-            published = Manifest.read(last)
+            published = Manifest.read(last)  # type: ignore[arg-type]
             if (published.run, published.epoch) == (manifest.run, manifest.epoch):
                 return last
     version = atomic.next_numbered(folder)

@@ -3,51 +3,63 @@
 import math
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-import light.data
-from light.train import log
+from light.train import log, shards
 from light.train.checkpoints import Checkpoints, restore
+from light.train.display import say
 from light.train.divergence import check_weights, diverged
 from light.train.evaluate import Evaluator
+from light.train.feed import Feed
 from light.train.learner import AVERAGE_EVERY, Learner
 from light.train.metrics import Metrics
+from light.train.preemption import Preempted, Preemption
 from light.train.report import Reporter
 from light.train.state import Epoch, State
+from light.train.stepper import Outcome, Stepper, Wishes
+from light.workers import Team
 
 TRAINING_ROWS_MEASURED = 100_000
 
 
-class Outcome(NamedTuple):
-    """What one step did."""
-
-    loss: Any
-    rows: Any
-    position: Any
-
-
 class Loop:
-    """Takes `state` forward, and keeps it in step with the variables."""
+    """Takes `state` forward, and keeps it in step with the variables.
+
+    Every worker of the `team` runs one, from the same state and variables.
+    """
 
     def __init__(
-        self, state: State, step: Learner, checkpoints: Checkpoints, reporter: Reporter
+        self,
+        state: State,
+        step: Learner,
+        checkpoints: Checkpoints,
+        reporter: Reporter,
+        team: Team | None = None,
+        feed: Feed | None = None,
     ) -> None:
         self.state, self.step, self.checkpoints, self.reporter = state, step, checkpoints, reporter
-        self.job = state.job
-        self.evaluator = Evaluator(self.job, step.model)
-        self._advance: Any = None
+        self.job, self.team = state.job, team or Team()
+        self.preemption = Preemption()
+        self.evaluator = Evaluator(
+            self.job, step.model, self.team, lambda: self.preemption.requested
+        )
+        self.stepper = _stepper_for(self.team)(self.job, step, self._wishes, feed)
         self._saved_at = time.monotonic()
 
     def run(self) -> None:
         """Trains what is left to train, and leaves the best epoch's weights in the model."""
         state = self.state
-        while not state.finished:
-            self._train_epoch()
-            self._finish_epoch()
+        with self.preemption:
+            while not state.finished:
+                self._train_epoch()
+                self._finish_epoch()
+        if self._anyone_preempted():  # during the last save
+            raise Preempted
         if state.best_epoch < len(state.epochs):
-            restore(self.checkpoints.best(state), self.step.variables)
+            if self.team.leads:
+                restore(self.checkpoints.best(state), self.step.variables)
+            self.team.copy_from_lead(self.step.variables)
         self.step.swap()
 
     def final_metrics(self, eval_is_current: bool = True) -> tuple[str, Metrics]:
@@ -64,74 +76,73 @@ class Loop:
 
     def _train_epoch(self) -> None:
         state = self.state
-        if state.epochs and not state.position and state.plan.forgets:
-            self.step.forget()
+        if not state.positions:
+            state.positions = [b""] * self.team.size
+            if state.epochs and state.plan.forgets:
+                self.step.forget()
+        elif all(position is None for position in state.positions):
+            return  # it was stopped while it measured the epoch
         with self.reporter.epoch(state):
-            for outcome, seconds in self._steps(iter(self._batches())):
-                loss, rows = float(outcome.loss), int(outcome.rows)
-                if not math.isfinite(loss):
+            for outcome in self._steps():
+                if not math.isfinite(outcome.loss):
                     raise diverged(self.job, state.steps + 1)
-                state.steps += 1
-                state.examples += rows
-                state.seconds += seconds
-                state.epoch_rows += rows
-                state.epoch_loss += loss * rows
-                state.position = outcome.position.numpy()
+                state.count(outcome)
                 if state.steps % AVERAGE_EVERY == 0:
                     self.step.average()
-                self.reporter.step(state, loss)
-                if time.monotonic() - self._saved_at >= self.job.train.checkpoint_seconds:
+                self.reporter.step(state, outcome.loss)
+                if outcome.wishes.stop:
+                    self._give_way()
+                if outcome.wishes.save:
                     self._save()
+        self.step.average()
 
-    def _batches(self) -> tf.data.Dataset:
-        """What is left of the epoch under way."""
+    def _steps(self) -> Iterator[Outcome]:
+        """What is left of the epoch under way. Keeps this worker's positions current."""
+        state = self.state
+        hand = shards.Hand.of(self.team.rank, self.team.size, len(state.positions))
+        for shard in hand.shards:
+            if (start := state.positions[shard]) is None:
+                continue
+            batches = self._batches(shard, start)
+            if hand.turns > 1:
+                batches = batches.shard(hand.turns, hand.turn)
+            for outcome in self.stepper.steps(batches):
+                state.positions[shard] = outcome.position
+                yield outcome
+            state.positions[shard] = None
+        yield from self.stepper.last_steps()
+
+    def _batches(self, shard: int, start: bytes) -> tf.data.Dataset:
         job, state = self.job, self.state
         return log.read(
             job,
             job.data.train,
             log.feature_specs(job, job.features) | log.target_specs(job.data),
-            batch_size=state.plan.batch_size,
+            batch_size=shards.batch_share(state.plan.batch_size, self.team.rank, self.team.size),
             shuffle_buffer=job.train.shuffle_buffer,
             seed=job.train.seed * 100_003 + len(state.epochs),
+            shard=(shard, len(state.positions)),
             subset=(state.plan.held_back, 1.0),
             positions=True,
-            start=state.position,
+            start=start,
         )
 
-    def _steps(self, batches: tf.data.Iterator) -> Iterator[tuple[Outcome, float]]:
-        """Takes a step on each batch, and times it."""
-        if self._advance is None:
-            self._advance = tf.function(self._take_step, autograph=False)
-            # TensorFlow optimises a graph on its first call, which is not training time.
-            list(self._steps(iter(self._batches().take(0))))
-        while True:
-            started = time.perf_counter()
-            try:
-                outcome = self._advance(batches)
-            except tf.errors.OutOfRangeError:
-                return
-            yield outcome, time.perf_counter() - started
-
-    def _take_step(self, batches: tf.data.Iterator) -> Outcome:
-        batch = batches.get_next()
-        rows = log.to_rows(self.job, batch)
-        gradients = self.step.gradients(rows)
-        # Without this, the optimizer would count a step even when the batches have run out.
-        with tf.control_dependencies([rows.labels]):
-            loss = self.step.apply(gradients)
-        if rows.weights is not None:
-            loss = tf.where(tf.reduce_all(rows.weights >= 0), loss, math.nan)
-        return Outcome(loss, tf.size(rows.labels), batch[light.data.POSITION])
+    def _wishes(self) -> Wishes:
+        due = time.monotonic() - self._saved_at >= self.job.train.checkpoint_seconds
+        return Wishes(save=due, stop=self.preemption.requested)
 
     def _finish_epoch(self) -> None:
         state = self.state
         check_weights(self.job, self.step, state.steps)
-        loss = state.epoch_loss / state.epoch_rows
-        self.step.average()
+        # A layer of the user's may keep statistics of the rows that it saw.
+        self.team.copy_from_lead([v.value for v in self.step.model.non_trainable_variables])
         with self.step.averaged():
-            epoch = Epoch(rows=state.epoch_rows, loss=loss, valid=self._valid(), eval=self._eval())
-        state.epochs.append(epoch)
-        state.position, state.epoch_rows, state.epoch_loss = b"", 0, 0.0
+            valid, evaluated = self._valid(), self._eval()
+        if self._anyone_preempted():  # so some rows may not have been scored
+            self._give_way()
+        loss = state.epoch_loss / state.epoch_rows
+        state.epochs.append(Epoch(rows=state.epoch_rows, loss=loss, valid=valid, eval=evaluated))
+        state.positions, state.epoch_rows, state.epoch_loss = [], 0, 0.0
         self._save()
         self.reporter.finished_epoch(state)
 
@@ -147,7 +158,26 @@ class Loop:
         files = self.job.data.eval
         return self.evaluator.measure(files, like_training=False) if files else None
 
+    def _anyone_preempted(self) -> bool:
+        return any(self.team.collect(bool, self.preemption.requested))
+
+    def _give_way(self) -> None:
+        self._save()
+        if self.team.leads:
+            say(f"Stopped, and saved step {self.state.steps:,}. The same command resumes.")
+        raise Preempted
+
     def _save(self) -> None:
-        check_weights(self.job, self.step, self.state.steps)
-        self.checkpoints.save(self.state, self.step.variables)
+        state = self.state
+        check_weights(self.job, self.step, state.steps)
+        state.positions = shards.merged(self.team.collect(shards.Positions, state.positions))
+        self.team.decide(None, lambda: self.checkpoints.save(state, self.step.variables))
         self._saved_at = time.monotonic()
+
+
+def _stepper_for(team: Team) -> type[Stepper]:
+    if team.size == 1:
+        return Stepper
+    from light.train.team_stepper import TeamStepper  # imports Horovod
+
+    return TeamStepper

@@ -1,65 +1,86 @@
 """A whole run: from a job to a folder with an exported model."""
 
 import dataclasses
-import fcntl
 import gc
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
+from light import gpu, workers
 from light import job as jobs
-from light.errors import InputError
 from light.models import ClickModel
 from light.train import atomic
 from light.train.build import Layers, build_model, build_step
 from light.train.checkpoints import Checkpoints
 from light.train.display import say, summary
 from light.train.export import publish
+from light.train.feed import AcceleratorFeed, Feed
 from light.train.loop import Loop
-from light.train.report import LiveReporter
+from light.train.output import locked, log_folder, write_job
+from light.train.places import HdfsPath, Place, place
+from light.train.report import LiveReporter, Reporter
 from light.train.start import resume, start
 from light.train.state import State
 
-Folder = str | os.PathLike[str]
+Folder = str | os.PathLike[str] | HdfsPath
 
 
 def train(
-    job: jobs.Job, output: Folder, layers: Layers | None = None, init_from: Folder | None = None
+    job: jobs.Job,
+    output: Folder,
+    layers: Layers | None = None,
+    init_from: Folder | None = None,
+    mixed_precision: bool = False,
 ) -> dict[str, Any]:
     """Trains and exports the job's model, or resumes doing so. Returns what metrics.json holds.
 
+    In a program that was started as several workers, all of them must call it alike.
+
     Args:
         job: from `light.job.load` or `light.job.infer`.
-        output: the run's folder.
+        output: the run's folder, on a disk or on HDFS.
         layers: Keras layers of your own, by the stage to put them in: "pre", "mid" or "post".
         init_from: the folder of an earlier run, whose weights to start from.
+        mixed_precision: on a GPU, multiply matrices in bfloat16.
     """
-    output = Path(output)
-    with _locked(output):
+    folder, earlier = place(output), place(init_from) if init_from else None
+    feed = AcceleratorFeed(mixed_precision=mixed_precision) if gpu.claim() else Feed()
+    team = workers.join()
+    with team.together(), ExitStack() as held:
+        if team.leads:
+            held.enter_context(locked(folder))
         model = build_model(job, layers)
-        state, metrics = _fit(job, model, output, Path(init_from) if init_from else None)
+        state, metrics = _fit(job, model, folder, earlier, team, feed)
         gc.collect()  # the optimizer's state makes room for the check of the export
-        path = publish(model, state, output / "model")
-        metrics["model"] = str(path.relative_to(output))
-        atomic.write_text(output / "metrics.json", json.dumps(metrics, indent=2) + "\n")
-    say(f"Exported to {path}")
-    return metrics
+        return team.decide(dict, lambda: _export(model, state, metrics, folder))
 
 
 def _fit(
-    job: jobs.Job, model: ClickModel, output: Path, init_from: Path | None
+    job: jobs.Job,
+    model: ClickModel,
+    output: Place,
+    init_from: Place | None,
+    team: workers.Team,
+    feed: Feed,
 ) -> tuple[State, dict[str, Any]]:
     step, checkpoints = build_step(job, model), Checkpoints(output / "checkpoints")
-    state = resume(job, step, checkpoints) or start(job, step, init_from)
-    _write_job(job, output / "job.yaml")
+    state = team.decide(
+        State, lambda: resume(job, step, checkpoints) or start(job, step, init_from)
+    )
+    team.copy_from_lead(step.variables)
     earlier_epochs = len(state.epochs)
-    loop = Loop(state, step, checkpoints, LiveReporter(output / "tensorboard"))
-    loop.run()
+    with ExitStack() as stack:
+        reporter = Reporter()
+        if team.leads:
+            write_job(job, output)
+            reporter = LiveReporter(stack.enter_context(log_folder(output / "tensorboard")))
+        loop = Loop(state, step, checkpoints, reporter, team, feed)
+        loop.run()
     rows_name, metrics = loop.final_metrics(eval_is_current=state.best_epoch > earlier_epochs)
-    say(f"Keeping epoch {state.best_epoch}: {summary(rows_name, metrics)} on {metrics.rows:,} rows")
+    if team.leads:
+        kept = summary(rows_name, metrics)
+        say(f"Keeping epoch {state.best_epoch}: {kept} on {metrics.rows:,} rows")
     return state, {
         **dataclasses.asdict(metrics),
         "measured_on": rows_name,
@@ -67,36 +88,19 @@ def _fit(
         "examples_per_second": state.examples / state.seconds,
         "steps": state.steps,
         "batch_size": state.plan.batch_size,
+        "workers": team.size,
+        "communication_seconds_per_step": state.communication_seconds / state.steps,
+        "communication_bytes_per_step": state.communication_bytes / state.steps,
         "best_epoch": state.best_epoch,
         "epochs": [epoch.model_dump() for epoch in state.epochs],
     }
 
 
-def _write_job(job: jobs.Job, path: Path) -> None:
-    """Records the job. A file that says something else may hold the user's edits, so it is kept."""
-    if path.exists():
-        try:
-            if jobs.load(path) == job:
-                return
-        except InputError:
-            pass
-        number = 1
-        while (kept := path.with_suffix(f".{number}.yaml")).exists():
-            number += 1
-        path.rename(kept)
-        say(f"The earlier {path} is now {kept.name}.")
-    atomic.write_text(path, jobs.dump(job))
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Keeps other runs out of the folder. The lock ends with the process, however that ends."""
-    if folder.is_file():
-        raise InputError(f"--output must be a folder, but {folder} is a file.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / ".lock", "w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"Another run is using {folder}. Choose another --output.") from None
-        yield
+def _export(
+    model: ClickModel, state: State, metrics: dict[str, Any], output: Place
+) -> dict[str, Any]:
+    path = publish(model, state, output / "model")
+    metrics = metrics | {"model": f"model/{path.name}"}
+    atomic.write_text(output / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+    say(f"Exported to {path}")
+    return metrics

@@ -1,13 +1,13 @@
 """The ways in which a run begins: afresh, from an earlier run's weights, or where it left off."""
 
 import math
-from pathlib import Path
 
 from light.errors import InputError
 from light.job import Job
-from light.train import log
+from light.train import atomic, log
 from light.train.checkpoints import Checkpoints, DamagedError, read_state, restore
 from light.train.display import say
+from light.train.places import Place
 from light.train.state import Plan, State, changes, digest
 from light.train.step import Step
 from light.train.survey import SURVEY_ROWS, check_files, survey
@@ -17,7 +17,7 @@ STEPS_AN_EPOCH = 300
 HELD_BACK = (2_000, 100_000)  # rows
 
 
-def start(job: Job, step: Step, init_from: Path | None = None) -> State:
+def start(job: Job, step: Step, init_from: Place | None = None) -> State:
     """Readies the step's model for a new run."""
     columns = check_files(job)
     found = survey(job)
@@ -52,9 +52,13 @@ def resume(job: Job, step: Step, checkpoints: Checkpoints) -> State | None:
             restore(path, step.variables)
         except DamagedError as error:
             if path == paths[-1]:
-                raise
+                raise InputError(
+                    f"{error} There is no earlier one. To start afresh, remove {checkpoints.folder}"
+                ) from error
             say(f"{error} Going back to the one before.")
             continue
+        for damaged in paths[: paths.index(path)]:  # or they would count among those kept
+            atomic.rename(damaged, f"{damaged.name}.damaged")
         check_files(job)  # the eval files may be new
         state.job = job
         say(f"Resuming from step {state.steps:,}.")
@@ -62,7 +66,7 @@ def resume(job: Job, step: Step, checkpoints: Checkpoints) -> State | None:
     return None
 
 
-def _inherit(job: Job, step: Step, earlier: Path) -> None:
+def _inherit(job: Job, step: Step, earlier: Place) -> None:
     """Takes the weights that the earlier run exported, with their optimizer state and scaling."""
     checkpoints = Checkpoints(earlier / "checkpoints")
     path, state = next(checkpoints.states(), (None, None))

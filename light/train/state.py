@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from light.data import list_files
 from light.job import Job
 from light.train.metrics import Metrics
+from light.train.shards import Positions
+from light.train.stepper import Outcome
 
 MAX_EPOCHS = 20
 # Keys that may differ when a run resumes, because they do not affect the steps already taken.
@@ -63,12 +65,26 @@ class State(BaseModel):
     examples: int = 0
     seconds: float = 0.0
     """Spent in steps and in waiting for their input."""
+    communication_seconds: float = 0.0
+    """The part of `seconds` in which rank 0 exchanged gradients, or waited for slower workers."""
+    communication_bytes: float = 0.0
+    """The gradients that rank 0 received."""
     epochs: list[Epoch] = []
-    position: bytes = b""
-    """The reader's place in the epoch under way; empty between epochs."""
+    positions: Positions = []
+    """The readers' places in the epoch under way; an empty list between epochs."""
     epoch_rows: int = 0
     epoch_loss: float = 0.0
     """Summed over `epoch_rows`."""
+
+    def count(self, outcome: Outcome) -> None:
+        """Adds a step to the totals."""
+        self.steps += 1
+        self.examples += outcome.rows
+        self.seconds += outcome.seconds
+        self.communication_seconds += outcome.communication_seconds
+        self.communication_bytes += outcome.communication_bytes
+        self.epoch_rows += outcome.rows
+        self.epoch_loss += outcome.loss * outcome.rows
 
     @property
     def best_epoch(self) -> int:
@@ -92,7 +108,7 @@ class State(BaseModel):
         before, now = self.job.train.epochs, job.train.epochs
         if not job.data.valid and (before is None) != (now is None):
             yield f"train.epochs was {_shown(before)} and is now {_shown(now)}"
-        elif now is not None and now < len(self.epochs) + bool(self.position):
+        elif now is not None and now < len(self.epochs) + bool(self.positions):
             yield f"train.epochs is now {now}, but the run is past that"
         if self.job.data.train == job.data.train and self.plan.files != digest(job):
             yield "its files were added to, removed or rewritten"

@@ -1,0 +1,1 @@
+"""`python -m light.horovod` builds Horovod for this environment."""

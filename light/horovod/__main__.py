@@ -1,0 +1,22 @@
+"""`python -m light.horovod`"""
+
+import argparse
+
+from light.command import plain_errors
+from light.horovod.wheel import install
+
+DESCRIPTION = """Builds Horovod for the TensorFlow in this environment, and installs it. The wheel
+is cached. MPI is used if it is found. HOROVOD_* variables are passed on to the build: for GPUs,
+set HOROVOD_GPU_OPERATIONS=NCCL."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m light.horovod", description=DESCRIPTION)
+    parser.add_argument("--rebuild", action="store_true", help="do not use the cached wheel")
+    flags = parser.parse_args()
+    with plain_errors():
+        install(flags.rebuild)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""Brings batches to the step, on the CPU or on an accelerator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from light.data import POSITION
+from light.ops.compiled import compiled_forms
+
+PREFETCHED = 2
+
+
+class Feed:
+    """On the CPU the reader already works ahead, and the fused kernels do the arithmetic."""
+
+    def send(self, batches: tf.data.Dataset) -> tf.data.Dataset:
+        return batches
+
+    @contextmanager
+    def receiving(self, batches: tf.data.Iterator) -> Iterator[dict[str, Any]]:
+        """Yields the next batch. What is traced meanwhile suits the device."""
+        yield batches.get_next()
+
+    def position(self, received: tf.Tensor) -> bytes:
+        """The value of a batch's POSITION."""
+        return received.numpy()
+
+
+@dataclass(frozen=True)
+class AcceleratorFeed(Feed):
+    """Copies batches to `device` ahead of time, for a step of stock sparse ops and XLA.
+
+    A GPU takes plain tensors of numbers, so lists travel as pairs and the position as uint8.
+    """
+
+    device: str = "/GPU:0"
+    mixed_precision: bool = False
+
+    def send(self, batches: tf.data.Dataset) -> tf.data.Dataset:
+        plain = batches.map(tf.autograph.experimental.do_not_convert(_plain))
+        return plain.apply(tf.data.experimental.prefetch_to_device(self.device, PREFETCHED))
+
+    @contextmanager
+    def receiving(self, batches: tf.data.Iterator) -> Iterator[dict[str, Any]]:
+        with compiled_forms(tf.bfloat16 if self.mixed_precision else tf.float32):
+            yield {
+                name: tf.RaggedTensor.from_row_splits(*value, validate=False)
+                if isinstance(value, tuple)
+                else value
+                for name, value in batches.get_next().items()
+            }
+
+    def position(self, received: tf.Tensor) -> bytes:
+        return received.numpy().tobytes()
+
+
+def _plain(batch: dict[str, Any]) -> dict[str, Any]:
+    lists = {name: value for name, value in batch.items() if isinstance(value, tf.RaggedTensor)}
+    pairs = {name: (value.values, value.row_splits) for name, value in lists.items()}
+    return batch | pairs | {POSITION: tf.io.decode_raw(batch[POSITION], tf.uint8)}

@@ -1,0 +1,34 @@
+"""Lets a run save before it gives way to SIGTERM."""
+
+import signal
+import threading
+from typing import Any, Self
+
+from light.workers.launcher import TERMINATED
+
+
+class Preempted(SystemExit):
+    """The run has saved, and ends with the status of a process that SIGTERM ended."""
+
+    def __init__(self) -> None:
+        super().__init__(TERMINATED)
+
+
+class Preemption:
+    """While it is entered, SIGTERM only sets `requested`. Signals are the main thread's alone."""
+
+    def __init__(self) -> None:
+        self.requested = False
+        self._earlier: Any = None
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            self._earlier = signal.signal(signal.SIGTERM, self._note)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._earlier is not None:
+            signal.signal(signal.SIGTERM, self._earlier)
+
+    def _note(self, *_: object) -> None:
+        self.requested = True

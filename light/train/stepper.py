@@ -1,0 +1,84 @@
+"""Takes a step on each batch of a dataset, alone or in time with other workers."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import tensorflow as tf
+
+import light.data
+from light.job import Job
+from light.train import log
+from light.train.feed import Feed
+from light.train.step import Gradients, Step
+
+
+class Wishes(NamedTuple):
+    """What a worker wants done after a step. One worker's wish is everybody's."""
+
+    save: bool = False
+    stop: bool = False
+
+
+class Outcome(NamedTuple):
+    """What one step did. `loss`, `rows` and `wishes` are those of all workers."""
+
+    loss: float
+    rows: int
+    position: bytes | None
+    """After this worker's batch, if it had one."""
+    wishes: Wishes
+    seconds: float
+    """All of the step: input, arithmetic and communication."""
+    communication_seconds: float = 0.0
+    communication_bytes: float = 0.0
+
+
+class Stepper:
+    """For one worker. Datasets come from `log.read` with `positions=True`."""
+
+    def __init__(
+        self, job: Job, step: Step, wishes: Callable[[], Wishes] = Wishes, feed: Feed | None = None
+    ) -> None:
+        self.job, self.step, self.wishes, self.feed = job, step, wishes, feed or Feed()
+        self.advance = tf.function(self._advance, autograph=False)
+        self._warm = False
+
+    def steps(self, batches: tf.data.Dataset) -> Iterator[Outcome]:
+        if not self._warm:
+            # TensorFlow optimises a graph on its first call, which is not training time.
+            self._warm = True
+            list(self.steps(batches.take(0)))
+        iterator = iter(self.feed.send(batches))
+        while True:
+            try:
+                outcome = self._take(iterator)
+            except tf.errors.OutOfRangeError:
+                return
+            yield outcome
+
+    def last_steps(self) -> Iterator[Outcome]:
+        """Once this worker has no more batches: the steps that others still take."""
+        return iter(())
+
+    def _take(self, batches: tf.data.Iterator) -> Outcome:
+        started = time.perf_counter()
+        loss, rows, position = self.advance(batches)
+        results = float(loss), int(rows), self.feed.position(position)
+        return Outcome(*results, self.wishes(), time.perf_counter() - started)
+
+    def _advance(self, batches: tf.data.Iterator) -> tuple[tf.Tensor, ...]:
+        gradients, position = self._gradients(batches)
+        # Without this, the optimizer would count a step even when the batches have run out.
+        with tf.control_dependencies([gradients.rows]):
+            return self.step.apply(gradients), gradients.rows, position
+
+    def _gradients(self, batches: tf.data.Iterator) -> tuple[Gradients, tf.Tensor]:
+        with self.feed.receiving(batches) as batch:
+            rows = log.to_rows(self.job, batch)
+            gradients = self.step.gradients(rows)
+        if rows.weights is not None:
+            loss = tf.where(tf.reduce_all(rows.weights >= 0), gradients.loss, math.nan)
+            gradients = gradients._replace(loss=loss)
+        return gradients, batch[light.data.POSITION]

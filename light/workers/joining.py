@@ -1,0 +1,70 @@
+"""Joins this process with the other workers of its run, whatever started them."""
+
+import os
+from contextlib import ExitStack
+from functools import cache
+from importlib import import_module
+
+from light.command import start_tensorflow
+from light.errors import InputError
+from light.workers import rendezvous
+from light.workers.placement import Placement, placement
+from light.workers.pulse import LOST, abort, silence_seconds
+from light.workers.team import Team
+
+CLUSTER_START_SECONDS = 900  # a pod may have an image to pull
+
+_SETTINGS = {
+    # The pulse finds lost workers, and names them.
+    "HOROVOD_GLOO_TIMEOUT_SECONDS": "300",
+    "HOROVOD_STALL_CHECK_DISABLE": "1",
+    "HOROVOD_LOG_LEVEL": "fatal",
+    "HOROVOD_CYCLE_TIME": "2",
+    # Or a GPU would add up a row's gradients in any order, and the workers' tables would drift.
+    "TF_USE_DETERMINISTIC_SEGMENT_REDUCTIONS": "1",
+}
+
+
+@cache
+def join() -> Team:
+    """The team of this process. The first call waits for the other workers."""
+    place = placement()
+    if place.size == 1:
+        return Team()
+    rendezvous.require_horovod()
+    for name, value in _SETTINGS.items():
+        os.environ.setdefault(name, value)
+    start_tensorflow()
+    try:
+        horovod = import_module("horovod.tensorflow")
+    except Exception as error:
+        raise InputError(f"Horovod does not load. Run: python -m light.horovod\n{error}") from None
+    if place.launcher == "mpi" and not horovod.mpi_built():
+        raise InputError(
+            "Horovod was built without MPI. With mpicxx on PATH, run: python -m light.horovod"
+        )
+    from light.workers.horovod_team import HorovodTeam
+
+    with ExitStack() as until_joined:
+        if place.launcher == "volcano":
+            _meet_at_first_pod(place, until_joined)
+        if place.launcher != "mpi":
+            _call_the_roll(place)
+        return HorovodTeam()
+
+
+def _meet_at_first_pod(place: Placement, until_joined: ExitStack) -> None:
+    first, port = os.environ["VC_WORKER_HOSTS"].split(",")[0], rendezvous.VOLCANO_PORT
+    host = rendezvous.resolve(first, CLUSTER_START_SECONDS)
+    interface = os.environ.get("HOROVOD_GLOO_IFACE") or rendezvous.interface_towards(host)
+    os.environ.update(place.gloo_variables(host, port, interface))
+    if place.rank == 0:
+        until_joined.enter_context(rendezvous.serving(host, port))
+
+
+def _call_the_roll(place: Placement) -> None:
+    """Horovod itself would not say who is missing."""
+    host, port = (os.environ[f"HOROVOD_GLOO_RENDEZVOUS_{name}"] for name in ("ADDR", "PORT"))
+    seconds = silence_seconds() if place.local_size == place.size else CLUSTER_START_SECONDS
+    if missing := rendezvous.absentees(host, int(port), place, seconds):
+        abort(LOST, f"rank {', '.join(map(str, missing))} did not join within {seconds} s.")
