@@ -76,7 +76,9 @@ def volcano_job(job: jobs.Job, arguments: list[str], cluster: Cluster) -> dict[s
 def _pod(job: jobs.Job, arguments: list[str], cluster: Cluster) -> dict[str, Any]:
     text = jobs.dump(job)
     if len(text.encode()) > _ANNOTATION_BYTES:
-        raise InputError(f"A job must be under {_ANNOTATION_BYTES:,} bytes to travel with its pods.")
+        raise InputError(
+            f"A job must be under {_ANNOTATION_BYTES:,} bytes to travel with its pods."
+        )
     annotation = {"fieldPath": f"metadata.annotations['{_JOB_ANNOTATION}']"}
     job_file = {"items": [{"path": "job.yaml", "fieldRef": annotation}]}
     volumes = [{"name": "job", "downwardAPI": job_file}]

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from light.ops.compiled import by_rows
 from light.ops.dense import dense
 
 
@@ -39,6 +40,9 @@ class Projection(keras.layers.Layer):
             self.bias = self.add_weight(shape=(self.units,), initializer=start, name="bias")
 
     def call(self, parts: Sequence[tf.Tensor], onto: tf.Tensor | None = None) -> tf.Tensor:
+        return by_rows(self._project, list(parts), onto)
+
+    def _project(self, parts: Sequence[tf.Tensor], onto: tf.Tensor | None) -> tf.Tensor:
         total = onto if self.residual else self.bias.value
         for index, (part, kernel) in enumerate(zip(parts, self.kernels, strict=True), 1):
             total = dense(part, kernel.value, total, relu=self.relu and index == len(parts))

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from light.models.projection import Projection
+from light.ops.compiled import by_rows
 
 
 @keras.saving.register_keras_serializable("light")
@@ -38,6 +39,9 @@ class Tower(keras.layers.Layer):
         requests: tf.Tensor | None = None,
     ) -> tf.Tensor:
         shared = tf.gather(self.shared(request_parts), requests) if self.shared else None
+        return by_rows(self._hidden, list(parts), shared)
+
+    def _hidden(self, parts: Sequence[tf.Tensor], shared: tf.Tensor | None) -> tf.Tensor:
         hidden = self.first(parts, onto=shared)
         for layer in self.rest:
             hidden = layer([hidden])

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from light.models.projection import Projection
 from light.ops.attention import attention
+from light.ops.compiled import by_rows
 
 
 @keras.saving.register_keras_serializable("light")
@@ -39,6 +40,9 @@ class TransformerBlock(keras.layers.Layer):
             for layer in (self.query, self.key, self.value)
         )
         attended = attention(queries, keys, values, splits, splits)
+        return by_rows(self._feed_forward, attended, tokens)
+
+    def _feed_forward(self, attended: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
         tokens = self.mix([tf.reshape(attended, [-1, self.heads * self.width])], onto=tokens)
         return self.narrow([self.widen([tokens])], onto=tokens)
 

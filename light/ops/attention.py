@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from light.ops import segments
+from light.ops.compiled import by_rows, matmul
 from light.ops.forms import fused
 from light.ops.library import kernels
 
@@ -57,7 +58,13 @@ def _stock(
     query_at, real_queries = segments.padded_positions(query_splits)
     key_at, real_keys = segments.padded_positions(key_splits)
     scaled = heads_first(_scaled(queries), query_at)
-    scores = tf.matmul(scaled, heads_first(keys, key_at), transpose_b=True)
-    scores = tf.where(real_keys[:, None, None], scores, scores.dtype.min)
-    attended = tf.matmul(tf.nn.softmax(scores), heads_first(values, key_at))
+    keys, values = heads_first(keys, key_at), heads_first(values, key_at)
+    attended = by_rows(_padded, scaled, keys, values, real_keys)
     return tf.gather_nd(tf.transpose(attended, [0, 2, 1, 3]), tf.where(real_queries))
+
+
+def _padded(queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
+    """`real`, [segments, longest], marks keys. The rest are [segments, heads, longest, width]."""
+    scores = matmul(queries, keys, transpose_b=True)
+    scores = tf.where(real[:, None, None], scores, scores.dtype.min)
+    return matmul(tf.nn.softmax(scores), values)

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from light.ops.compiled import matmul
 from light.ops.forms import fused
 from light.ops.library import kernels
 
@@ -10,7 +11,7 @@ def dense(inputs: tf.Tensor, kernel: tf.Tensor, addend: tf.Tensor, relu: bool) -
     """`inputs @ kernel + addend`, then ReLU if asked. `addend` is [units] or [rows, units]."""
     if fused() and inputs.dtype == tf.float32:
         return kernels.light_dense(inputs, kernel, addend, relu)
-    outputs = tf.matmul(inputs, kernel) + addend
+    outputs = matmul(inputs, kernel) + addend
     return tf.nn.relu(outputs) if relu else outputs
 
 

@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+from light.ops.compiled import compiling, rounded_up
+
 
 def is_one(splits: tf.Tensor) -> bool:
     """Whether the trace is for exactly one segment, as in serving, where far fewer ops will do."""
@@ -38,7 +40,7 @@ def padded_positions(splits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     Padding points one past the last value, where `gather_padded` keeps a filler.
     """
     longest = tf.maximum(tf.reduce_max(lengths(splits)), 1)
-    positions = splits[:-1, None] + tf.range(longest)
+    positions = splits[:-1, None] + tf.range(rounded_up(longest) if compiling() else longest)
     real = positions < splits[1:, None]
     return tf.where(real, positions, splits[-1]), real
 

@@ -14,10 +14,11 @@ from light.train.evaluate import Evaluator
 from light.train.feed import Feed
 from light.train.learner import AVERAGE_EVERY, Learner
 from light.train.metrics import Metrics
+from light.train.outcome import Outcome, Wishes
 from light.train.preemption import Preempted, Preemption
 from light.train.report import Reporter
 from light.train.state import Epoch, State
-from light.train.stepper import Outcome, Stepper, Wishes
+from light.train.stepper import Stepper
 from light.workers import Team
 
 TRAINING_ROWS_MEASURED = 100_000

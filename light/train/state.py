@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from light.data import list_files
 from light.job import Job
 from light.train.metrics import Metrics
+from light.train.outcome import Outcome
 from light.train.shards import Positions
-from light.train.stepper import Outcome
 
 MAX_EPOCHS = 20
 # Keys that may differ when a run resumes, because they do not affect the steps already taken.

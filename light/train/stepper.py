@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -11,28 +10,8 @@ import light.data
 from light.job import Job
 from light.train import log
 from light.train.feed import Feed
+from light.train.outcome import Outcome, Wishes
 from light.train.step import Gradients, Step
-
-
-class Wishes(NamedTuple):
-    """What a worker wants done after a step. One worker's wish is everybody's."""
-
-    save: bool = False
-    stop: bool = False
-
-
-class Outcome(NamedTuple):
-    """What one step did. `loss`, `rows` and `wishes` are those of all workers."""
-
-    loss: float
-    rows: int
-    position: bytes | None
-    """After this worker's batch, if it had one."""
-    wishes: Wishes
-    seconds: float
-    """All of the step: input, arithmetic and communication."""
-    communication_seconds: float = 0.0
-    communication_bytes: float = 0.0
 
 
 class Stepper:

@@ -8,7 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from light.train.exchange import Exchanged, exchange, no_gradients
-from light.train.stepper import Outcome, Stepper, Wishes
+from light.train.outcome import Outcome, Wishes
+from light.train.stepper import Stepper
 
 
 class TeamStepper(Stepper):
