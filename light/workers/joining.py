@@ -8,8 +8,8 @@ from importlib import import_module
 from light.command import start_tensorflow
 from light.errors import InputError
 from light.workers import rendezvous
-from light.workers.placement import Placement, placement
 from light.workers.pulse import LOST, abort, silence_seconds
+from light.workers.ranks import Placement, placement
 from light.workers.team import Team
 
 CLUSTER_START_SECONDS = 900  # a pod may have an image to pull

@@ -11,8 +11,8 @@ from contextlib import ExitStack
 from functools import partial
 
 from light.workers import rendezvous
-from light.workers.placement import Placement
 from light.workers.pulse import LOST
+from light.workers.ranks import Placement
 
 TERMINATED = 128 + signal.SIGTERM
 

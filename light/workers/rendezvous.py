@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from light.errors import InputError
-from light.workers.placement import Placement
+from light.workers.ranks import Placement
 
 VOLCANO_PORT = 29_400
 _POLL_SECONDS = 0.05
