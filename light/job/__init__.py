@@ -2,11 +2,12 @@
 
 from light.job.file import dump, load, validate
 from light.job.inference import Inference, infer
-from light.job.schema import Data, Feature, Job, Model, Train
+from light.job.schema import Data, Feature, Follow, Job, Model, Train
 
 __all__ = [
     "Data",
     "Feature",
+    "Follow",
     "Inference",
     "Job",
     "Model",

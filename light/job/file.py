@@ -11,7 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from light.errors import InputError
-from light.job.schema import Data, Feature, Job, Model, Train
+from light.job.schema import Data, Feature, Follow, Job, Model, Train
 
 MAX_BYTES = 1 << 20
 SPLITS = ("train", "valid", "eval")
@@ -136,6 +136,7 @@ def _describe(mistake: Mapping[str, Any]) -> str:
     match mistake["type"]:
         case "extra_forbidden":
             sections = {"data": Data, "features": Feature, "model": Model, "train": Train}
+            sections["follow"] = Follow
             section: Any = sections[place[0]] if len(place) > 1 else Job
             for name, other in sections.items():
                 if place[-1] in other.model_fields and other is not Feature:  # type: ignore[attr-defined]

@@ -104,6 +104,15 @@ class Train(Section):
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
 
 
+class Follow(Section):
+    """For `--follow`."""
+
+    success_marker: bool = False
+    poll_seconds: Annotated[float, Field(gt=0)] = 2
+    patience: Count = 5
+    keep: Count = 5
+
+
 class Job(Section):
     """A whole job. `version` is that of the file format."""
 
@@ -112,6 +121,7 @@ class Job(Section):
     features: Annotated[dict[str, Feature], Field(min_length=1)]
     model: Model = Model()
     train: Train = Train()
+    follow: Follow | None = None
 
     def columns(self, *groups: str) -> list[str]:
         """The features of these groups, in the job's order."""

@@ -1,10 +1,12 @@
 """The ways in which a run begins: afresh, from an earlier run's weights, or where it left off."""
 
 import math
+from collections.abc import Callable, Iterable
 
+from light.data import list_files
 from light.errors import InputError
 from light.job import Job
-from light.train import atomic, log
+from light.train import atomic, ledger, log
 from light.train.checkpoints import Checkpoints, DamagedError, read_state, restore
 from light.train.display import say
 from light.train.places import Place
@@ -21,10 +23,11 @@ def start(job: Job, step: Step, init_from: Place | None = None) -> State:
     """Readies the step's model for a new run."""
     columns = check_files(job)
     found = survey(job)
+    trained = b"".join(ledger.entry(file.url) for file in list_files(job.data.train))
     if init_from is None:
         step.model.adapt(found.numbers, found.click_rate)
     else:
-        _inherit(job, step, init_from)
+        trained += inherit(job, step, init_from).ledger
     holds_back = not job.train.epochs and not job.data.valid
     plan = Plan(
         files=digest(job),
@@ -34,16 +37,27 @@ def start(job: Job, step: Step, init_from: Place | None = None) -> State:
         columns=columns,
         forgets=init_from is None,
     )
-    return State(job=job, plan=plan)
+    return State(job=job, plan=plan, ledger=trained)
 
 
 def resume(job: Job, step: Step, checkpoints: Checkpoints) -> State | None:
     """Restores the newest sound checkpoint; None if the run has not written one."""
+    state = restore_newest(step, checkpoints, lambda state: state.objections(job))
+    if state:
+        check_files(job)  # the eval files may be new
+        state.job = job
+    return state
+
+
+def restore_newest(
+    step: Step, checkpoints: Checkpoints, object_to: Callable[[State], Iterable[str]]
+) -> State | None:
+    """Passes over damaged checkpoints. Refuses one to which there are objections."""
     paths = checkpoints.paths()
     for path in paths:
         try:
             state = read_state(path)
-            if objections := list(state.objections(job)):
+            if objections := list(object_to(state)):
                 raise InputError(
                     f"{checkpoints.folder.parent} holds a run of another job: "
                     f"{'; '.join(objections[:5])}.\nChoose a new --output. To build on this run "
@@ -59,14 +73,12 @@ def resume(job: Job, step: Step, checkpoints: Checkpoints) -> State | None:
             continue
         for damaged in paths[: paths.index(path)]:  # or they would count among those kept
             atomic.rename(damaged, f"{damaged.name}.damaged")
-        check_files(job)  # the eval files may be new
-        state.job = job
         say(f"Resuming from step {state.steps:,}.")
         return state
     return None
 
 
-def _inherit(job: Job, step: Step, earlier: Place) -> None:
+def inherit(job: Job, step: Step, earlier: Place) -> State:
     """Takes the weights that the earlier run exported, with their optimizer state and scaling."""
     checkpoints = Checkpoints(earlier / "checkpoints")
     path, state = next(checkpoints.states(), (None, None))
@@ -78,6 +90,7 @@ def _inherit(job: Job, step: Step, earlier: Place) -> None:
     restore(checkpoints.best(state) if state.epochs else path, step.variables)
     step.model.prior.assign_add(math.log(state.job.data.negative_rate / job.data.negative_rate))
     say(f"Starting from the weights of {earlier}.")
+    return state
 
 
 def _batch_size(rows: int) -> int:

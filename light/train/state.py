@@ -10,12 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from light.data import list_files
 from light.job import Job
 from light.train.metrics import Metrics
+from light.train.online.progress import Progress
 from light.train.outcome import Outcome
 from light.train.shards import Positions
 
 MAX_EPOCHS = 20
 # Keys that may differ when a run resumes, because they do not affect the steps already taken.
-_FREE_KEYS = ("data.eval", "data.user", "train.epochs", "train.checkpoint_seconds")
+_FREE_KEYS = ("follow.", "data.eval", "data.user", "train.epochs", "train.checkpoint_seconds")
 
 
 class Columns(BaseModel):
@@ -75,6 +76,9 @@ class State(BaseModel):
     epoch_rows: int = 0
     epoch_loss: float = 0.0
     """Summed over `epoch_rows`."""
+    ledger: bytes = b""
+    """The files that the weights were trained on, also by earlier runs, and those set aside."""
+    following: Progress | None = None
 
     def count(self, outcome: Outcome) -> None:
         """Adds a step to the totals."""
@@ -102,9 +106,17 @@ class State(BaseModel):
             return True
         return self.best_epoch < done or done >= MAX_EPOCHS
 
+    def differences(self, job: Job, free: tuple[str, ...] = ()) -> list[str]:
+        """How `job` differs from the run's, apart from the keys that may change."""
+        free += _FREE_KEYS
+        return [change for key, change in changes(self.job, job) if not key.startswith(free)]
+
     def objections(self, job: Job) -> Iterator[str]:
         """The reasons why `job` cannot go on from here."""
-        yield from (change for key, change in changes(self.job, job) if key not in _FREE_KEYS)
+        if self.following:
+            yield "it was trained with --follow"
+            return
+        yield from self.differences(job)
         before, now = self.job.train.epochs, job.train.epochs
         if not job.data.valid and (before is None) != (now is None):
             yield f"train.epochs was {_shown(before)} and is now {_shown(now)}"

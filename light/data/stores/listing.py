@@ -61,13 +61,9 @@ class _Search:
         self._call = call
 
     def find(self, path: str) -> list[File]:
-        wildcard = _WILDCARD.search(path)
-        if wildcard:
-            root = path[: max(path.rfind("/", 0, wildcard.start()), 0)]
-            matches = self._match(self._info(root or "/"), path[len(root) + 1 :].split("/"))
-        else:
-            info = self._info(path)
-            matches = iter([] if info.type == fs.FileType.NotFound else [info])
+        root, parts = split_pattern(path)
+        info = self._info(root)
+        matches = [] if info.type == fs.FileType.NotFound else self._match(info, parts)
         sizes = {file.path: file.size for match in matches for file in self._files(match)}
         # pyarrow's libhdfs client reports a NameNode that is down as a file that is absent.
         if not sizes and self._store.is_hadoop and self._info("/").type == fs.FileType.NotFound:
@@ -114,11 +110,22 @@ class _Search:
         return self._call(request) if self._store.scheme else request()
 
 
-def _glob(infos: list[fs.FileInfo], pattern: str) -> list[fs.FileInfo]:
-    """Those whose name fits a shell pattern, which may hold choices like {a,b}."""
+def split_pattern(path: str) -> tuple[str, list[str]]:
+    """The part of a path before its first wildcard, and the patterns for the names below that."""
+    if not (wildcard := _WILDCARD.search(path)):
+        return path, []
+    root = path[: max(path.rfind("/", 0, wildcard.start()), 0)]
+    return root or "/", path[len(root) + 1 :].split("/")
+
+
+def fits(name: str, pattern: str) -> bool:
+    """Whether a name fits a shell pattern, which may hold choices like {a,b}."""
     if choice := _CHOICE.search(pattern):
         before, after = pattern[: choice.start()], pattern[choice.end() :]
-        return [i for word in choice[1].split(",") for i in _glob(infos, before + word + after)]
+        return any(fits(name, before + word + after) for word in choice[1].split(","))
     hidden = () if pattern.startswith(_HIDDEN) else _HIDDEN
-    named = ((info.base_name, info) for info in infos)
-    return [i for name, i in named if fnmatchcase(name, pattern) and not name.startswith(hidden)]
+    return fnmatchcase(name, pattern) and not name.startswith(hidden)
+
+
+def _glob(infos: list[fs.FileInfo], pattern: str) -> list[fs.FileInfo]:
+    return [info for info in infos if fits(info.base_name, pattern)]
