@@ -8,11 +8,12 @@ import tensorflow as tf
 
 from light.ops.compiled import by_rows
 from light.ops.dense import dense
+from light.ops.forms import fused
 
 
 @keras.saving.register_keras_serializable("light")
 class Projection(keras.layers.Layer):
-    """A dense layer over a list of [rows, width] parts, which it never concatenates.
+    """A dense layer over a list of [rows, width] parts, with a kernel for each.
 
     With `residual=True` the call takes `onto`, [rows, units], which is added in place of a bias.
     """
@@ -44,8 +45,11 @@ class Projection(keras.layers.Layer):
 
     def _project(self, parts: Sequence[tf.Tensor], onto: tf.Tensor | None) -> tf.Tensor:
         total = onto if self.residual else self.bias.value
-        for index, (part, kernel) in enumerate(zip(parts, self.kernels, strict=True), 1):
-            total = dense(part, kernel.value, total, relu=self.relu and index == len(parts))
+        kernels = [kernel.value for kernel in self.kernels]
+        if len(parts) > 1 and not fused():  # a stock op cannot add to its output in place
+            parts, kernels = [tf.concat(parts, axis=1)], [tf.concat(kernels, axis=0)]
+        for index, (part, kernel) in enumerate(zip(parts, kernels, strict=True), 1):
+            total = dense(part, kernel, total, relu=self.relu and index == len(parts))
         return total
 
     def get_config(self) -> dict[str, Any]:
