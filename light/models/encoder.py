@@ -37,7 +37,8 @@ class Encoder(keras.layers.Layer):
         }
         sizes |= dict.fromkeys(range(len(_LISTS)), len(_DISTANCE_RANGES) + 1)
         offsets = np.cumsum([0, *sizes.values()]).tolist()
-        self._part = dict(zip(sizes, zip(sizes.values(), offsets, strict=False), strict=True)).get
+        parts = {key: (sizes[key], offset) for key, offset in zip(sizes, offsets, strict=False)}
+        self._part = parts.__getitem__  # buckets and offset; Keras would track a dict as state
         self.table = self.add_weight(
             shape=(offsets[-1], architecture.dim), initializer="zeros", name="table", autocast=False
         )

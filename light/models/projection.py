@@ -24,7 +24,7 @@ class Projection(keras.layers.Layer):
         super().__init__(**kwargs)
         self.units, self.relu, self.residual = units, relu, residual
 
-    def build(self, parts_shape: Sequence[tuple[int, int]]) -> None:
+    def build(self, parts_shape: Sequence[tuple[Any, int]]) -> None:
         widths = [shape[-1] for shape in parts_shape]
         limit = (6 / (sum(widths) + self.units)) ** 0.5  # Glorot's, for the parts together
         self.kernels = [
