@@ -27,3 +27,9 @@ def form(request):
 
     with stock_forms() if request.param == "stock" else contextlib.nullcontext():
         yield
+
+
+@pytest.fixture(scope="session")
+def unavailable():
+    """To call with the reason when a service is missing: it skips, but in CI it fails."""
+    return pytest.fail if os.environ.get("CI") else pytest.skip

@@ -26,7 +26,7 @@ def exchange(optimizer: Optimizer, own: Gradients, votes: tf.Tensor) -> Exchange
     """
     summands = [*own.dense, own.loss, own.weight, own.rows, votes]
     flat = tf.concat([tf.reshape(summand, [-1]) for summand in summands], 0)
-    own_rows = [_merged(gradient) for gradient in own.tables]
+    own_rows = [_merged(gradient, votes) for gradient in own.tables]
     with tf.control_dependencies([flat, *tf.nest.flatten(own_rows)]):
         started = tf.timestamp()
     # Horovod pairs operations by name, and a worker with no batch takes part from another graph.
@@ -58,10 +58,12 @@ def no_gradients(optimizer: Optimizer) -> Gradients:
     return Gradients(dense, tables, zero, zero, zero)
 
 
-def _merged(gradient: TableGradient) -> tuple[tf.Tensor, tf.Tensor]:
+def _merged(gradient: TableGradient, votes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     if gradient.parts:
         return gradient.merged()
-    return tf.zeros([0], tf.int64), tf.zeros([0, gradient.dim])
+    # Grappler would fold the allgather of a constant away, and leave the other workers waiting.
+    none = tf.minimum(tf.cast(votes[0], tf.int32), 0)
+    return tf.zeros([none], tf.int64), tf.zeros([none, gradient.dim])
 
 
 def _gather(tensor: tf.Tensor, name: str) -> tf.Tensor:

@@ -1,0 +1,29 @@
+"""What each of the three workers in test_proofs.py runs."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from light import workers
+from light.train.preemption import Preempted
+from light.workers import horovod_team
+from tests.workers import runs
+
+folder, team = Path(sys.argv[1]), workers.join()
+horovod_team._ELEMENTS_AT_ONCE = 40
+with team.together():
+    large = tf.Variable(tf.reshape(tf.range(100.0), [25, 4]) + 1000 * team.rank)
+    team.copy_from_lead([large])
+    np.testing.assert_array_equal(large, np.arange(100).reshape(25, 4))
+    horovod_team._ELEMENTS_AT_ONCE = 10**6
+
+    loop = runs.new_loop(folder / "pcdf/job.yaml", folder / "whole", team)
+    loop.run()
+    np.savez(folder / f"rank-{team.rank}.npz", *loop.step.variables)
+    for name, stop_at in [("from-one", 17), ("from-three", 12)]:
+        stop_at = stop_at if team.rank == 2 else None
+        with suppress(Preempted):
+            runs.new_loop(folder / "coarse/job.yaml", folder / name, team, stop_at).run()
