@@ -5,3 +5,5 @@ from . import ops as ops
 from . import predict as predict
 from . import serve as serve
 from . import train as train
+
+__version__: str
