@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
+#include <cstdlib>
 
 #include "core/error.h"
 #include "core/simd.h"
@@ -129,7 +129,9 @@ void LoadCodecs(const std::string& zlib_ng, const std::string& isal) {
 uint32_t Crc32c(const char* data, size_t size) { return ~api.crc32c(data, size, ~0u); }
 
 std::unique_ptr<Inflater> Inflater::Make(Compression compression) {
-  if (ChosenIsa() == Isa::kPortable) return std::make_unique<ZlibNg>(compression);
+  const char* asked = std::getenv("LIGHT_INFLATER");
+  if (ChosenIsa() == Isa::kPortable || (asked && std::string_view(asked) == "zlib-ng"))
+    return std::make_unique<ZlibNg>(compression);
   return std::make_unique<Isal>(compression);
 }
 

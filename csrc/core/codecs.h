@@ -25,7 +25,7 @@ class Inflater {
     const char* fault = nullptr;  // why the data is invalid; `written` bytes came before
   };
 
-  // ISA-L where its AVX2 decoder runs, else zlib-ng.
+  // ISA-L where its AVX2 decoder runs, else zlib-ng, which LIGHT_INFLATER=zlib-ng also chooses.
   static std::unique_ptr<Inflater> Make(Compression compression);
   virtual ~Inflater() = default;
 

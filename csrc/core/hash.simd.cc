@@ -2,6 +2,8 @@
 // that stays in L1: in one long pass, each vector would wait for its own multiplications.
 #include "core/hash.h"
 
+#include <charconv>
+
 #include "core/bytes.h"
 #include "core/digits.h"
 #include "core/farmhash.h"
@@ -118,6 +120,14 @@ void Prepare(Chunk& chunk, size_t vectors) {
 
 void HashIntegers(const int64_t* ids, size_t count, Buckets buckets, int64_t missing,
                   int64_t* out) {
+  if constexpr (kVectorBytes < 32) {  // two lanes are slower than none
+    for (size_t i = 0; i < count; ++i) {
+      char text[24];
+      const size_t size = std::to_chars(text, text + sizeof text, ids[i]).ptr - text;
+      out[i] = ids[i] == kMissingId ? missing : buckets.Of(std::string_view(text, size));
+    }
+    return;
+  }
   Chunk chunk;
   for (size_t done = 0; done < count; done += kChunk) {
     const size_t n = count - done < kChunk ? count - done : kChunk;
