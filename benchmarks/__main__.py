@@ -11,28 +11,47 @@ from pathlib import Path
 from rich.console import Console
 
 from benchmarks import report, suites
-from benchmarks.harness import run_suite
+from benchmarks.harness import DOCS, Row, run_suite
+from light.command import plain_errors, start_tensorflow
 
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+QUICK = ["ops", "input", "inflate", "hdfs", "coarse", "attention", "pcdf", "serving"]
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Light beside its peers.")
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="suite", help=f"of {', '.join(SUITES)}")
+    add("--quick", action="store_true", help="the main rows on less data, and no plots")
+    add("--data", nargs="+", metavar="FILES", help="time the reader on these files instead")
+    add("--json", type=Path, default="build/benchmarks.json", help="default: %(default)s")
+    flags = parser.parse_args()
+    if unknown := set(flags.suites) - set(SUITES):
+        parser.error(f"no suite {', '.join(unknown)}; there are {', '.join(SUITES)}")
+    return flags
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks", description="Light beside its peers.")
-    parser.add_argument("suites", nargs="*", metavar="suite", help=f"of {', '.join(SUITES)}")
-    parser.add_argument("--quick", action="store_true", help="less data and fewer rows")
-    parser.add_argument("--json", type=Path, help="also write every timing to this file")
-    args = parser.parse_args()
-    if unknown := set(args.suites) - set(SUITES):
-        parser.error(f"no suite {', '.join(unknown)}; there are {', '.join(SUITES)}")
+    flags, results = parse(), {}
 
-    results = {}
-    for name in args.suites or SUITES:
+    def record(name: str, rows: list[Row]) -> None:
+        Console(width=160).print(report.table(name, rows))
+        results[name] = rows
+        timings = {suite: list(map(asdict, rows)) for suite, rows in results.items()}
+        flags.json.parent.mkdir(parents=True, exist_ok=True)
+        flags.json.write_text(json.dumps(timings, indent=1))
+
+    if flags.data:
+        with plain_errors():
+            start_tensorflow()
+            from benchmarks import own_data
+
+            return record("your files", own_data.run(flags.data))
+    for name in flags.suites or (QUICK if flags.quick else SUITES):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            rows = process.submit(run_suite, name, args.quick).result()
-        Console(width=140).print(report.table(name, rows))
-        results[name] = [asdict(row) for row in rows]
-        if args.json:
-            args.json.write_text(json.dumps(results, indent=1))
+            record(name, process.submit(run_suite, name, flags.quick).result())
+    if not flags.quick and not flags.suites:
+        report.plot_headlines(results, DOCS / "speed.png")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.workloads import Workload
 from light.data.stores import filesystem
 from testbed.hdfs import Cluster
 
@@ -34,10 +33,10 @@ def running() -> Iterator[Cluster]:
             cluster.stop()
 
 
-def upload(cluster: Cluster, workload: Workload, kind: str, copies: int = 1) -> str:
+def upload(cluster: Cluster, files: list[str], copies: int = 1) -> str:
     """Returns the folder's path on HDFS. TFRecord files may hold their records many times."""
-    store, folder = filesystem(f"{cluster.url}/{workload.name}-{kind}")
-    for path in map(Path, workload.files(kind)):
+    store, folder = filesystem(f"{cluster.url}/{Path(files[0]).parent.name}")
+    for path in map(Path, files):
         with store.open_output_stream(f"{folder}/{path.name}") as stream:
             stream.write(path.read_bytes() * copies)
     return folder

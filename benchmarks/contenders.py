@@ -6,18 +6,19 @@ import numpy as np
 import tensorflow as tf
 
 import light
-from benchmarks.harness import Run
-from benchmarks.workloads import BUCKETS, LABEL, Workload
+from benchmarks.baselines import arrow_input, stock_input
+from benchmarks.harness import Row, Run, race
+from benchmarks.workloads import BUCKETS, Log
 
 
-def light_batches(
-    workload: Workload, files: list[str], batch_size: int, **options: Any
-) -> tf.data.Dataset:
+def light_batches(log: Log, files: Any, batch_size: int, **options: Any) -> tf.data.Dataset:
     """The same batches as `baselines.stock_input.batches`."""
-    specs: dict[str, object] = {LABEL: tf.io.FixedLenFeature([], tf.int64)}
-    specs |= {name: light.data.Hashed(BUCKETS) for name in workload.ids}
-    specs |= {name: tf.io.FixedLenFeature([], tf.float32) for name in workload.numbers}
-    specs |= {name: light.data.Hashed(BUCKETS, ragged=True) for name in workload.lists}
+    specs = {
+        name: light.data.Hashed(BUCKETS, ragged=column.listed)
+        if column.hashed
+        else stock_input.spec(column)
+        for name, column in log.columns.items()
+    }
     return light.data.read(files, specs, batch_size, **options)
 
 
@@ -35,7 +36,36 @@ def drain(dataset: tf.data.Dataset, rows: int) -> Run:
     return run
 
 
-def check_same(ours: tf.data.Dataset, theirs: tf.data.Dataset) -> None:
-    a, b = (tf.nest.flatten(next(iter(each)), expand_composites=True) for each in (ours, theirs))
-    for x, y in zip(a, b, strict=True):
-        np.testing.assert_array_equal(x, y)
+def check_same(log: Log, ours: tf.data.Dataset, theirs: tf.data.Dataset) -> None:
+    """Compares the first batches. A missing id is -1 in ours, and has a bucket in theirs."""
+    our_batch, their_batch = next(iter(ours)), next(iter(theirs))
+    for name, column in log.columns.items():
+        parts = (tf.nest.flatten(batch[name], True) for batch in (our_batch, their_batch))
+        for x, y in zip(*parts, strict=True):
+            np.testing.assert_array_equal(np.where(x == -1, y, x) if column.hashed else x, y)
+
+
+def input_race(
+    work: str,
+    log: Log,
+    files: list[str],
+    kind: str,
+    rows: int,
+    target: float | None = None,
+    batch: int = 2048,
+    shuffle: int = 0,
+) -> Row:
+    """Light beside the tuned pipeline for files of this kind: plain, gzip, zlib or parquet."""
+
+    def stock(files: list[str], shuffle: int = 0) -> tf.data.Dataset:
+        if kind == "parquet":
+            return arrow_input.batches(log, files, batch)
+        return stock_input.batches(log, files, kind.upper().removeprefix("PLAIN"), batch, shuffle)
+
+    check_same(log, light_batches(log, files[:1], batch), stock(files[:1]))
+    baseline = "pyarrow + stock ops" if kind == "parquet" else "tuned tf.data"
+    contenders = {
+        "Light": drain(light_batches(log, files, batch, shuffle_buffer=shuffle), rows),
+        baseline: drain(stock(files, shuffle), rows),
+    }
+    return race(work, "records", contenders, {baseline: target} if target else None)

@@ -7,7 +7,11 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
+from light.command import start_tensorflow
+
+DOCS = Path(__file__).parents[1] / "docs"
 ALL_CORES = sorted(os.sched_getaffinity(0))
 
 Run = Callable[[], float]
@@ -22,6 +26,8 @@ class Row:
     unit: str
     rates: dict[str, list[float]]
     targets: dict[str, float]
+    ascending: bool = False
+    """The first is the baseline, and the others are compared with it."""
 
     def median(self, contender: str) -> float:
         return statistics.median(self.rates[contender])
@@ -32,7 +38,8 @@ class Row:
         return (max(rates) - min(rates)) / 2 / self.median(contender)
 
     def ratio(self, baseline: str) -> float:
-        return self.median(next(iter(self.rates))) / self.median(baseline)
+        ratio = self.median(next(iter(self.rates))) / self.median(baseline)
+        return 1 / ratio if self.ascending else ratio
 
 
 def rate(run: Run) -> float:
@@ -67,7 +74,7 @@ def pin(cores: int) -> None:
 
 def run_suite(name: str, quick: bool) -> list[Row]:
     """Pins this process, then runs the suite."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    start_tensorflow()
     suite = importlib.import_module(f"benchmarks.suites.{name}")
     pin(getattr(suite, "CORES", 1))
     return list(suite.run(quick))

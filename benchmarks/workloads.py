@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,20 @@ CACHE = Path.home() / ".cache" / "light" / "benchmarks"
 BUCKETS = 100_003
 LABEL = "clicked"
 FILES = 8
+
+
+MISSING = {tf.int64: -(2**63), tf.string: "", tf.float32: np.nan}
+
+
+class Column(NamedTuple):
+    dtype: tf.DType
+    hashed: bool
+    listed: bool = False
+
+
+class Log(Protocol):
+    @property
+    def columns(self) -> dict[str, Column]: ...
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,14 @@ class Workload:
     @property
     def rows(self) -> int:
         return FILES * self.rows_per_file
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        id_type = tf.string if self.strings else tf.int64
+        columns = {LABEL: Column(tf.int64, hashed=False)}
+        columns |= dict.fromkeys(self.ids, Column(id_type, hashed=True))
+        columns |= dict.fromkeys(self.numbers, Column(tf.float32, hashed=False))
+        return columns | dict.fromkeys(self.lists, Column(id_type, hashed=True, listed=True))
 
     def table(self, seed: int) -> pa.Table:
         rng, rows = np.random.default_rng(seed), self.rows_per_file

@@ -1,4 +1,4 @@
-"""Copies files to local disk, four at a time, and then reads the copies with the same reader."""
+"""Copies files to local disk, four at a time, and only then reads the copies."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -8,19 +8,22 @@ from typing import Any
 
 from pyarrow import fs
 
-from light.data.stores import filesystem, list_files
+from light.data.stores import File, filesystem, list_files
 
 
-def batches(url: str, read: Callable[[str], Iterable[Any]]) -> Iterator[Any]:
+def download(url: str, folder: str) -> list[str]:
+    def copy(file: File) -> str:
+        store, path = filesystem(file.url)
+        target = f"{folder}/{Path(path).name}"
+        fs.copy_files(path, target, store, chunk_size=2 << 20, use_threads=False)
+        return target
+
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(copy, list_files(url)))
+
+
+def batches(url: str, read: Callable[[list[str]], Iterable[Any]]) -> Iterator[Any]:
     """Never ends: each pass over the files stands for new ones."""
-    files = list_files(url)
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(4) as pool:
-
-        def download(url: str) -> None:
-            store, path = filesystem(url)
-            copy = f"{folder}/{Path(path).name}"
-            fs.copy_files(path, copy, store, chunk_size=2 << 20, use_threads=False)
-
+    with tempfile.TemporaryDirectory() as folder:
         while True:
-            list(pool.map(download, [file.url for file in files]))
-            yield from read(folder)
+            yield from read(download(url, folder))

@@ -1,10 +1,11 @@
 """Tuned tf.data: parallel interleave, batch before parse, hash in a parallel map, prefetch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from benchmarks.workloads import BUCKETS, LABEL, Workload
+from benchmarks.workloads import BUCKETS, MISSING, Column, Log
 
 AUTOTUNE = tf.data.AUTOTUNE
 
@@ -18,32 +19,36 @@ def records(files: list[str], compression: str) -> tf.data.Dataset:
     )
 
 
-def hashed(ids: Any) -> Any:
+def spec(column: Column) -> object:
+    """Lists come ragged, which spares this baseline all padding."""
+    if column.listed:
+        return tf.io.RaggedFeature(column.dtype)
+    return tf.io.FixedLenFeature([], column.dtype, MISSING[column.dtype])
+
+
+def hashed(ids: Any, as_string: Callable[[Any], Any] = tf.strings.as_string) -> Any:
     if isinstance(ids, tf.RaggedTensor):
-        return ids.with_flat_values(hashed(ids.flat_values))
-    text = ids if ids.dtype == tf.string else tf.strings.as_string(ids)
+        return ids.with_flat_values(hashed(ids.flat_values, as_string))
+    text = ids if ids.dtype == tf.string else as_string(ids)
     return tf.strings.to_hash_bucket_fast(text, BUCKETS)
 
 
-def hash_ids(workload: Workload, batch: dict[str, Any]) -> dict[str, Any]:
-    return batch | {name: hashed(batch[name]) for name in workload.ids + workload.lists}
+def hash_ids(log: Log, batch: dict[str, Any], *as_string: Any) -> dict[str, Any]:
+    ids = [name for name, column in log.columns.items() if column.hashed]
+    return batch | {name: hashed(batch[name], *as_string) for name in ids}
+
+
+def parsed(log: Log, batched_records: tf.data.Dataset, *as_string: Any) -> tf.data.Dataset:
+    specs = {name: spec(column) for name, column in log.columns.items()}
+    return batched_records.map(
+        lambda batch: hash_ids(log, tf.io.parse_example(batch, specs), *as_string), AUTOTUNE
+    ).prefetch(AUTOTUNE)
 
 
 def batches(
-    workload: Workload, files: list[str], compression: str, batch_size: int, shuffle_buffer: int = 0
+    log: Log, files: list[str], compression: str, batch_size: int, shuffle_buffer: int = 0
 ) -> tf.data.Dataset:
-    """Lists come ragged, which spares this baseline all padding."""
-    id_type = tf.string if workload.strings else tf.int64
-    specs = {LABEL: tf.io.FixedLenFeature([], tf.int64)}
-    specs |= {name: tf.io.FixedLenFeature([], id_type) for name in workload.ids}
-    specs |= {name: tf.io.FixedLenFeature([], tf.float32) for name in workload.numbers}
-    specs |= {name: tf.io.RaggedFeature(id_type) for name in workload.lists}
-
     dataset = records(files, compression)
     if shuffle_buffer:
         dataset = dataset.shuffle(shuffle_buffer, seed=0)
-    return (
-        dataset.batch(batch_size)
-        .map(lambda batch: hash_ids(workload, tf.io.parse_example(batch, specs)), AUTOTUNE)
-        .prefetch(AUTOTUNE)
-    )
+    return parsed(log, dataset.batch(batch_size))

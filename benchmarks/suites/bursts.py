@@ -1,13 +1,9 @@
 """What two buffers buy on a link to HDFS that stalls in bursts. Also plots QPS over time."""
 
-import multiprocessing
 import os
-import tempfile
-import threading
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,35 +12,15 @@ from matplotlib.figure import Figure
 from benchmarks import cluster as clusters
 from benchmarks.baselines import download_then_read
 from benchmarks.contenders import light_batches
-from benchmarks.harness import Row
+from benchmarks.harness import DOCS, Row
+from benchmarks.link import PERIOD, slow_hdfs
 from benchmarks.workloads import COARSE
-from testbed import hdfs
-from testbed.proxy import Proxy
 
-PLOT = Path(__file__).parents[2] / "docs" / "bursts.png"
-PERIOD, STALL = 1.0, 0.2  # seconds
+PLOT = DOCS / "bursts.png"
+STALL = 0.2  # seconds
 HEADROOM = 1.5  # the link's average rate, over the rate at which the reader decodes
 BATCH = 2048
 CONSUMERS = {"flat out": 0.0, "feeding 8 ms steps": 0.008}  # seconds that each spends on a batch
-
-
-def serve_link(port: int, average_rate: Any, ready: Any) -> None:
-    """All connections share one link, which carries nothing at the start of each period."""
-    lock, free_at = threading.Lock(), 0.0
-
-    def gate(size: int) -> None:
-        nonlocal free_at
-        rate = average_rate.value * PERIOD / (PERIOD - STALL)
-        with lock:
-            now = time.monotonic()
-            start = max(free_at, now - 0.002)  # the slack makes up for sleeping too long
-            free_at = done = start + max(STALL - start % PERIOD, 0) + size / rate
-        time.sleep(max(done - now, 0))
-
-    with Proxy((hdfs.HOST, port), (hdfs.PROXY_HOST, port)) as proxy:
-        proxy.new_gate = lambda: gate
-        ready.set()
-        threading.Event().wait()
 
 
 def arrivals(batches: Iterable[Any], periods: int, step: float) -> np.ndarray:
@@ -84,22 +60,14 @@ def run(quick: bool) -> Iterator[Row]:
     periods, files = 3 if quick else 7, COARSE.files("gzip")
     read = partial(light_batches, COARSE, batch_size=BATCH)
     bytes_a_record = sum(map(os.path.getsize, files)) / COARSE.rows
-    spawn = multiprocessing.get_context("spawn")
-    link_rate, ready = spawn.RawValue("d", 1e9), spawn.Event()
 
-    with clusters.running() as cluster, tempfile.TemporaryDirectory() as folder:
-        os.environ["LIGHT_HDFS_CLIENT"] = "native"
-        os.environ["HADOOP_CONF_DIR"] = str(hdfs.write_settings(Path(folder), hdfs.USE_PROXY))
-        arguments = [cluster.port("DataNode"), link_rate, ready]
-        link = spawn.Process(target=serve_link, args=arguments, daemon=True)
-        with clusters.elsewhere():
-            link.start()
-        ready.wait()
-        url = cluster.url + clusters.upload(cluster, COARSE, "gzip", copies=8)
+    with slow_hdfs() as (cluster, link):
+        link.stall = STALL
+        url = cluster.url + clusters.upload(cluster, files, copies=8)
         for consumer, step in CONSUMERS.items():
             measure = partial(arrivals, periods=periods, step=step)
             local = measure(read(files, epochs=None))
-            link_rate.value = HEADROOM * bytes_a_record * qps(local, periods, PERIOD).mean()
+            link.rate = HEADROOM * bytes_a_record * qps(local, periods, PERIOD).mean()
             times = {
                 "Light": measure(read(url, epochs=None)),
                 "local disk": local,
@@ -110,6 +78,5 @@ def run(quick: bool) -> Iterator[Row]:
                 plot(times, periods)
             # Means: a median would land in the download or in the read, and miss the other.
             rates = {name: [qps(series, periods, PERIOD).mean()] for name, series in times.items()}
-            work = f"coarse, gzip, {consumer}, {link_rate.value / 1e6:.0f} MB/s link"
+            work = f"coarse, gzip, {consumer}, {link.rate / 1e6:.0f} MB/s link"
             yield Row(work, "records", rates, {"local disk": 0.9})
-        link.kill()

@@ -24,7 +24,7 @@ def run(quick: bool) -> Iterator[Row]:
             os.environ["LIGHT_HDFS_CLIENT"] = client
             filesystem(url)
         for workload, kind in WORK[:1] if quick else WORK:
-            folder = clusters.upload(cluster, workload, kind)
+            folder = clusters.upload(cluster, workload.files(kind))
             batch = 256 if workload is SEQUENCE else 2048
             for client, url in urls.items():
                 places = {"HDFS": [url + folder], "local disk": workload.files(kind)}
