@@ -37,6 +37,8 @@ class Data(Section):
     format: Literal["tfrecord", "parquet", "csv"] | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     names: list[str] | None = None
+    readers: Annotated[int, Field(gt=0, le=1024)] | None = None
+    buffers: Annotated[int, Field(gt=0, le=1024)] | None = None
 
 
 class Feature(Section):

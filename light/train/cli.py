@@ -13,7 +13,7 @@ from light.errors import InputError
 from light.job import Job
 from light.job.schema import ModelKind
 from light.train.display import say
-from light.train.flags import add_job_flags, job_from
+from light.train.flags import add_job_flags, add_machine_flags, job_from
 from light.train.places import on_disk, place
 
 USAGE = """python -m light.train
@@ -31,11 +31,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--init-from", metavar="DIR", help="start from what an earlier run learnt")
     add_job_flags(parser)
-    add = parser.add_argument_group("workers and GPUs").add_argument
-    add("--workers", type=whole_number(1), metavar="N", help="processes on this machine")
+    add = add_machine_flags(parser).add_argument
     add("--restarts", type=whole_number(0), metavar="N", help="times to resume after losing one")
-    add("--gpu-memory", metavar="SIZE", help="for each worker, like 40%% or 6GiB")
-    add("--mixed-precision", action="store_true", help="on a GPU, multiply matrices in bfloat16")
     return parser.parse_args(arguments)
 
 

@@ -1,11 +1,11 @@
-"""The flags that name a job or change it, for `light.train` and `light.compare`."""
+"""The flags that commands share: those that name a job or change it, and those of the machine."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
 from light import job as jobs
-from light.command import start_tensorflow
+from light.command import start_tensorflow, whole_number
 from light.errors import InputError
 from light.job.file import absolute
 from light.train.display import say
@@ -40,6 +40,15 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
     add("--epochs", type=int, metavar="N", help="default: until held-back rows stop improving")
     add("--batch-size", type=int, metavar="N", help="default: by the size of the log")
+
+
+def add_machine_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("workers and GPUs")
+    add = group.add_argument
+    add("--workers", type=whole_number(1), metavar="N", help="processes on this machine")
+    add("--gpu-memory", metavar="SIZE", help="for each worker, like 40%% or 6GiB")
+    add("--mixed-precision", action="store_true", help="on a GPU, multiply matrices in bfloat16")
+    return group
 
 
 def job_from(flags: argparse.Namespace, template: Path | None = None) -> jobs.Job:

@@ -62,10 +62,13 @@ def read(job: Job, files: list[str], specs: Mapping[str, Any], **options: Any) -
     parallel = [
         [name for name in job.columns(group) if name in specs] for group in ("history", "organic")
     ]
+    if job.data.readers:
+        options.setdefault("cycle_length", job.data.readers)
     return light.data.read(
         files,
         specs,
         format=file_format(job.data),
+        buffers=job.data.buffers,
         group_by=job.data.request,
         shared=[name for name, feature in features.items() if not feature.per_row],
         aligned=[names for names in parallel if len(names) > 1],

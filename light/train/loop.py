@@ -45,7 +45,7 @@ class Loop:
         self.evaluator = Evaluator(
             self.job, step.model, self.team, lambda: self.preemption.requested
         )
-        self.stepper = _stepper_for(self.team)(self.job, step, self._wishes, feed)
+        self.stepper = stepper_for(self.team)(self.job, step, self._wishes, feed)
         self._saved_at = time.monotonic()
 
     def run(self) -> None:
@@ -176,7 +176,7 @@ class Loop:
         self._saved_at = time.monotonic()
 
 
-def _stepper_for(team: Team) -> type[Stepper]:
+def stepper_for(team: Team) -> type[Stepper]:
     if team.size == 1:
         return Stepper
     from light.train.team_stepper import TeamStepper  # imports Horovod

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
+import light.data
 from light.train.display import EpochBar, say, summary
 from light.train.state import State
 
@@ -36,13 +37,16 @@ class LiveReporter(Reporter):
         self._writer = tf.summary.create_file_writer(str(folder))
         self._losses: list[float] = []
         self._shown_at = 0.0
+        self._counted = light.data.counters()
 
     @contextmanager
     def epoch(self, state: State) -> Iterator[None]:
-        plan = state.plan
+        plan, self._counted = state.plan, light.data.counters()
         rows = state.epochs[-1].rows if state.epochs else plan.rows * (1 - plan.held_back)
         with EpochBar(_title(state, len(state.epochs) + 1), max(round(rows), 1)) as self._bar:
             yield
+        if self._losses:
+            self._log_steps(state)
 
     def step(self, state: State, loss: float) -> None:
         self._losses.append(loss)
@@ -61,8 +65,6 @@ class LiveReporter(Reporter):
             if metrics:
                 parts.append(summary(name, metrics))
                 self._log(state, name, dataclasses.asdict(metrics) | {"rows": None})
-        if self._losses:
-            self._log_steps(state)
         self._writer.flush()
         say(f"{_title(state, len(state.epochs))}: {'; '.join(parts)}")
 
@@ -70,6 +72,11 @@ class LiveReporter(Reporter):
         loss, rate = sum(self._losses) / len(self._losses), state.examples / state.seconds
         self._log(state, "train", {"loss": loss, "examples_per_second": rate})
         self._losses.clear()
+        now = light.data.counters()
+        spent, self._counted = dataclasses.asdict(now - self._counted), now
+        rows, fetched = max(spent.pop("rows"), 1), spent.pop("fetched_bytes")
+        times = {f"{name}_us_per_example": 1e6 * time / rows for name, time in spent.items()}
+        self._log(state, "input", times | {"bytes_per_example": fetched / rows})
 
     def _log(self, state: State, prefix: str, values: dict[str, float | None]) -> None:
         with self._writer.as_default():

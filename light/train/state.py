@@ -16,7 +16,14 @@ from light.train.shards import Positions
 
 MAX_EPOCHS = 20
 # Keys that may differ when a run resumes, because they do not affect the steps already taken.
-_FREE_KEYS = ("follow.", "data.eval", "data.user", "train.epochs", "train.checkpoint_seconds")
+_FREE_KEYS = (
+    "follow.",
+    "data.eval",
+    "data.user",
+    "data.buffers",
+    "train.epochs",
+    "train.checkpoint_seconds",
+)
 
 
 class Columns(BaseModel):

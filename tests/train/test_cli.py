@@ -35,6 +35,7 @@ def test_the_output_folder(run):
     assert run.metrics["examples_per_second"] > 0
     assert jobs.load(run.output / "job.yaml").features["liked_item"].like == "item_id"
     events = EventAccumulator(str(run.output / "tensorboard")).Reload()
+    assert "input/parse_us_per_example" in events.Tags()["tensors"]
     assert {"train/loss", "eval/auc", "eval/log_loss"} <= set(events.Tags()["tensors"])
 
 

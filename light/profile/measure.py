@@ -1,0 +1,143 @@
+"""Trains for a few seconds from the files, then on batches that are already in memory.
+
+What the first run takes longer is the cost of input, whether the step waits for it or only shares
+its cores with it.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import islice
+
+import numpy as np
+import tensorflow as tf
+
+import light.data
+from light import gpu
+from light.data.formats import detect
+from light.job import Job
+from light.profile import ops
+from light.profile.findings import Findings, Setting
+from light.profile.watch import GpuWatch
+from light.train import log, shards
+from light.train.build import build_model, build_step
+from light.train.feed import AcceleratorFeed, Feed
+from light.train.loop import stepper_for
+from light.train.start import start
+from light.train.state import State
+from light.train.stepper import Outcome, Wishes
+from light.workers import Team
+
+_WARM_STEPS = 3
+_KEPT_BATCHES = 16
+_TRACED_STEPS = 16
+_POINTS = 20
+
+
+class _Bench:
+    """A job's step, which all workers take for the same length of time."""
+
+    def __init__(self, job: Job, team: Team, feed: Feed) -> None:
+        self.job, self.team = job, team
+        step = build_step(job, build_model(job))
+        self.plan = team.decide(State, lambda: start(job, step)).plan
+        team.copy_from_lead(step.variables)
+        self._deadline = float("inf")
+        self.stepper = stepper_for(team)(job, step, self._wishes, feed)
+
+    def batches(self) -> tf.data.Dataset:
+        """Endless, and barely shuffled: a full window would hide a slow store for a long time."""
+        job, team = self.job, self.team
+        return log.read(
+            job,
+            job.data.train,
+            log.feature_specs(job, job.features) | log.target_specs(job.data),
+            batch_size=shards.batch_share(self.plan.batch_size, team.rank, team.size),
+            shuffle_buffer=min(job.train.shuffle_buffer, 1000),
+            shard=(team.rank, team.size),
+            epochs=None,
+            positions=True,
+        )
+
+    def warmed(self, batches: tf.data.Dataset, steps: int) -> Iterator[Outcome]:
+        outcomes = self.stepper.steps(batches)
+        list(islice(outcomes, steps))
+        return outcomes
+
+    def take(self, outcomes: Iterator[Outcome], seconds: float) -> list[Outcome]:
+        self._deadline = time.monotonic() + seconds
+        taken = [next(outcomes)]
+        while not taken[-1].wishes.stop:
+            taken.append(next(outcomes))
+        return taken
+
+    def _wishes(self) -> Wishes:
+        return Wishes(stop=time.monotonic() >= self._deadline)
+
+
+def measure(job: Job, team: Team, seconds: float, mixed_precision: bool = False) -> Findings:
+    """Every worker of the team must call it. Nothing is written, and the weights are dropped."""
+    card = gpu.claim()
+    bench = _Bench(job, team, AcceleratorFeed(mixed_precision=mixed_precision) if card else Feed())
+    kept = bench.batches().take(_KEPT_BATCHES).cache().repeat()
+    on_cpu = ops.ops_on("CPU:0", lambda: bench.warmed(kept, _WARM_STEPS))
+
+    from_memory = bench.warmed(kept, _KEPT_BATCHES + 1)
+    alone = bench.take(from_memory, seconds / 2)
+    tables = ops.table_share(lambda: list(islice(from_memory, _TRACED_STEPS)))
+
+    from_files = bench.warmed(bench.batches(), _WARM_STEPS)
+    with ExitStack() as stack:
+        watch = stack.enter_context(GpuWatch(card.uuid)) if card else None
+        counted, busy = light.data.counters(), time.process_time()
+        fed = bench.take(from_files, seconds)
+        counted, busy = light.data.counters() - counted, time.process_time() - busy
+
+    communication = _per_example(alone, "communication_seconds")
+    computing = _per_example(alone, "seconds") - communication
+    rows = sum(outcome.rows for outcome in fed)
+    return Findings(
+        setting=_setting(bench),
+        step={
+            "waiting for input": max(_per_example(fed, "seconds") - computing - communication, 0),
+            "tables": computing * tables,
+            "dense layers": computing * (1 - tables),
+            "communication": communication,
+        },
+        reader={
+            part: 1e6 * getattr(counted, part) / rows
+            for part in ("fetch", "inflate", "parse", "hash")
+        },
+        fetched_bytes=counted.fetched_bytes * team.size / rows,
+        busy_cores=busy / sum(outcome.seconds for outcome in fed),
+        timeline=_timeline(fed),
+        gpu=watch.use().model_copy(update={"fallen_back": on_cpu}) if watch else None,
+    )
+
+
+def _per_example(outcomes: list[Outcome], field: str) -> float:
+    seconds = sum(getattr(outcome, field) for outcome in outcomes)
+    return 1e6 * seconds / sum(outcome.rows for outcome in outcomes)
+
+
+def _timeline(outcomes: list[Outcome]) -> list[tuple[float, float]]:
+    ends = np.cumsum([0, *(outcome.seconds for outcome in outcomes)])
+    times, width = np.linspace(0, ends[-1], _POINTS + 1, retstep=True)
+    rows = np.interp(times, ends, np.cumsum([0, *(outcome.rows for outcome in outcomes)]))
+    return list(zip(times[1:] - width / 2, np.diff(rows) / width, strict=True))
+
+
+def _setting(bench: _Bench) -> Setting:
+    job = bench.job
+    files = light.data.list_files(job.data.train)
+    format = log.file_format(job.data) or detect(files, job.features, light.data.Options.timeout)
+    return Setting(
+        kind=job.model.kind,
+        files=len(files),
+        format=format if isinstance(format, str) else "csv",
+        readers=job.data.readers or light.data.Options.cycle_length,
+        batch_size=bench.plan.batch_size,
+        workers=bench.team.size,
+        cores=len(os.sched_getaffinity(0)),
+    )
