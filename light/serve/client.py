@@ -12,7 +12,7 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from light.errors import InputError
-from light.serve.replicas import CHANNEL_OPTIONS
+from light.serve.options import CHANNEL_OPTIONS
 from light.serve.tensors import FLOAT, INT64, NUMPY, STRING, Spec, fill_protos, from_proto, specs_of
 
 Inputs = Mapping[str, Any]

@@ -11,6 +11,7 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from light.errors import InputError
+from light.exports.versions import GRAPH
 from light.serve.metrics import timed
 from light.serve.refusals import Deadline, too_late
 from light.serve.signature import Signature
@@ -25,8 +26,8 @@ class Graph:
     """A session, as in TensorFlow Serving: it loads sooner than `tf.saved_model.load`, and a call
     costs microseconds. Without `weights`, only `hash` can run."""
 
-    def __init__(self, version: Path, saved_model: bytes, weights: bool) -> None:
-        (meta,) = SavedModel.FromString(saved_model).meta_graphs
+    def __init__(self, version: Path, weights: bool) -> None:
+        (meta,) = SavedModel.FromString((version / GRAPH).read_bytes()).meta_graphs
         self._definitions = {k: v for k, v in meta.signature_def.items() if not k.startswith("__")}
         self.signatures = {
             name: Signature(name, specs_of(definition.inputs), specs_of(definition.outputs))

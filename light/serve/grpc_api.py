@@ -13,7 +13,8 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 
 from light.serve.metrics import timed
-from light.serve.refusals import Refusal, invalid
+from light.serve.model import Model
+from light.serve.refusals import Deadline, Refusal, invalid
 from light.serve.replicas import FINGERPRINT
 from light.serve.service import Service, signature_defs
 from light.serve.tensors import fill_protos, from_proto
@@ -63,11 +64,7 @@ def _predict(service: Service, body: bytes, context: grpc.ServicerContext) -> Pr
     with service.admit("grpc") as call:
         request = _parse(PredictRequest, body)
         spec = request.model_spec
-        number = _number(spec)
-        if number is not None and (mark := dict(context.invocation_metadata()).get(FINGERPRINT)):
-            model = service.repository.get_for_front(spec.name, number, mark, deadline)
-        else:
-            model = service.repository.get(spec.name, number)
+        model = _model(service, spec, context, deadline)
         signature = model.signature(spec.signature_name)
         call.signature = signature.name
         wanted = request.output_filter or signature.outputs
@@ -96,9 +93,19 @@ def _metadata(service: Service, body: bytes, _: grpc.ServicerContext) -> Any:
     return response
 
 
-def _status(service: Service, body: bytes, _: grpc.ServicerContext) -> Any:
+def _status(service: Service, body: bytes, context: grpc.ServicerContext) -> Any:
     spec = _parse(GetModelStatusRequest, body).model_spec
+    _model(service, spec, context, service.deadline(context.time_remaining()))
     return service.status(spec.name, _number(spec))
+
+
+def _model(
+    service: Service, spec: ModelSpec, context: grpc.ServicerContext, deadline: Deadline
+) -> Model:
+    number = _number(spec)
+    if number is not None and (digest := dict(context.invocation_metadata()).get(FINGERPRINT)):
+        return service.repository.get_for_front(spec.name, number, digest, deadline)
+    return service.repository.get(spec.name, number)
 
 
 def _parse(message: Any, body: bytes) -> Any:

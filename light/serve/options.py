@@ -5,6 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+CHANNEL_OPTIONS = [
+    ("grpc.lb_policy_name", "round_robin"),  # over all addresses of a name
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.max_receive_message_length", -1),
+]
+"""For every channel to a server."""
+
 
 @dataclass(frozen=True)
 class Options:
@@ -16,7 +24,7 @@ class Options:
     poll: float = 1
     redis: str | None = None
     redis_timeout: float = 0.02
-    cache_size: int = 20_000
+    cache_size: int = 10_000
     cache_ttl: float = 60
     role: Literal["all", "front", "model"] = "all"
     replicas: Sequence[str] = ()

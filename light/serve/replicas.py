@@ -1,15 +1,19 @@
 """A front's calls to the servers that run the model."""
 
 import itertools
+import queue
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 
 import grpc
+from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
+from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from light.serve import metrics
+from light.serve.options import CHANNEL_OPTIONS
 from light.serve.refusals import Deadline, Refusal
 from light.serve.signature import Signature
 from light.serve.tensors import Tensors, from_proto
@@ -17,43 +21,42 @@ from light.serve.tensors import Tensors, from_proto
 FINGERPRINT = "light-fingerprint"
 """The header in which a front says what it takes the version to be."""
 
-CHANNEL_OPTIONS = [
-    ("grpc.lb_policy_name", "round_robin"),  # over all addresses of a name
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.max_receive_message_length", -1),
-]
+LOAD_SECONDS = 300
 _PATIENCE = 1.0  # seconds for a call, while there is another replica to try
 _SHUNNED = 5.0  # seconds for which a replica that failed is tried last
 
 
-@dataclass
 class _Replica:
-    address: str
-    stub: PredictionServiceStub
-    shunned_until: float = 0.0
+    def __init__(self, address: str) -> None:
+        channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        self.address, self.shunned_until = address, 0.0
+        self.predict = PredictionServiceStub(channel).Predict
+        self.status = ModelServiceStub(channel).GetModelStatus
 
 
 class Replicas:
     """Takes the replicas in turn, and the next one when a call fails."""
 
     def __init__(self, addresses: Sequence[str]) -> None:
-        self._replicas = [
-            _Replica(
-                address, PredictionServiceStub(grpc.insecure_channel(address, CHANNEL_OPTIONS))
-            )
-            for listed in addresses
-            for address in listed.split(",")
-        ]
+        self._replicas = [_Replica(each) for listed in addresses for each in listed.split(",")]
         self._turns = itertools.count()
 
-    def warm(self, request: PredictRequest, fingerprint: str, seconds: float) -> None:
-        """Has each replica that answers load the request's version. One at least must do so."""
-        header = [(FINGERPRINT, fingerprint)]
-        calls = [each.stub.Predict.future(request, seconds, header) for each in self._replicas]
-        errors = [call.exception() for call in calls]
-        if all(errors):
-            raise Refusal(grpc.StatusCode.UNAVAILABLE, f"no replica has it: {errors[0].details()}")
+    def require(self, name: str, number: int, fingerprint: str) -> None:
+        """Has the replicas load a version. One must do so, and the others then get a short time."""
+        request = GetModelStatusRequest(model_spec={"name": name, "version": {"value": number}})
+        ended: queue.SimpleQueue[grpc.Future] = queue.SimpleQueue()
+        calls = [
+            replica.status.future(request, LOAD_SECONDS, [(FINGERPRINT, fingerprint)])
+            for replica in self._replicas
+        ]
+        for call in calls:
+            call.add_done_callback(ended.put)
+        if all(ended.get().exception() for _ in calls):
+            raise Refusal(grpc.StatusCode.UNAVAILABLE, f"no replica has it: {calls[0].details()}")
+        give_up = time.monotonic() + _SHUNNED
+        for call in calls:
+            with suppress(grpc.FutureTimeoutError):
+                call.exception(max(give_up - time.monotonic(), 0))
 
     def call(
         self, request: PredictRequest, fingerprint: str, signature: Signature, deadline: Deadline
@@ -66,7 +69,7 @@ class Replicas:
             seconds = min(deadline.left() / 2, _PATIENCE) if tries_left else deadline.left()
             try:
                 with metrics.timed("replica"):
-                    outputs = replica.stub.Predict(
+                    outputs = replica.predict(
                         request, seconds, [(FINGERPRINT, fingerprint)]
                     ).outputs
                 return {

@@ -17,7 +17,7 @@ from light.serve.model import Model
 from light.serve.options import Options
 from light.serve.refusals import Deadline, Refusal, too_late
 from light.serve.replicas import Replicas
-from light.serve.stages import RemoteStages, Stages
+from light.serve.stages import RemoteStages, Stages, fingerprint
 
 _LINGER = 30.0  # seconds for which a version stays loaded after a front last asked for it
 _RETRY = 60.0  # seconds until a broken version is tried again, unless its files change
@@ -63,7 +63,7 @@ class Repository:
         reason = f": {failure.reason}" if failure else ""
         raise Refusal(StatusCode.NOT_FOUND, f"Version {number} is not loaded{reason}.")
 
-    def get_for_front(self, name: str, number: int, fingerprint: str, deadline: Deadline) -> Model:
+    def get_for_front(self, name: str, number: int, digest: str, deadline: Deadline) -> Model:
         """A front may be ahead of this server or behind it, so its version is loaded on demand."""
         version = self._options.folder / str(number)
         if number not in self._loaded and version in versions.complete(self._options.folder):
@@ -75,7 +75,7 @@ class Repository:
             finally:
                 self._loading.release()
         model = self.get(name, number)
-        if model.fingerprint != fingerprint:
+        if model.fingerprint != digest:
             raise Refusal(StatusCode.NOT_FOUND, f"Version {number} here is another model.")
         self._wanted_until[number] = time.monotonic() + _LINGER
         return model
@@ -110,7 +110,7 @@ class Repository:
                 log.warning("Cannot serve %s: %s.", version, reason)
             wait = 0 if isinstance(error, Refusal) else _RETRY  # replicas may be back at once
             self._failures[version] = _Failure(reason, stamp, time.monotonic() + wait)
-            metrics.FAILED_LOADS.inc()
+            metrics.FAILED_LOADS.inc(wait > 0)
         else:
             self._loaded = self._loaded | {model.number: (model, stamp)}
             self._failures.pop(version, None)
@@ -118,6 +118,7 @@ class Repository:
 
     def _open(self, version: Path, stamp: Stamp) -> Model:
         if self._replicas:
+            self._replicas.require(self._options.name, int(version.name), fingerprint(version))
             stages: Stages = RemoteStages(version, self._options, self._replicas)
         else:
             stages = Stages(version, self._options)

@@ -1,6 +1,7 @@
 """A server's life: load, listen, watch the model folder, drain."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
@@ -21,16 +22,14 @@ from light.serve.rest_api import RestApi
 from light.serve.service import Service
 
 _NOTICE = 0.5  # seconds between failing health checks and closing the ports
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 log = logging.getLogger(__name__)
 
 
 def serve(options: Options) -> None:
     """Serves until SIGTERM or SIGINT, answers the requests under way, and ends the process."""
-    # A full collection of TensorFlow's modules would stop all requests for 100 ms.
-    gc.freeze()
-    # Loading a version is Python work, and a request waits this long for it at each hand-over.
-    sys.setswitchinterval(0.0005)
+    _tune_process()
     service = Service(options)
     service.repository.poll()
     if not service.ready and options.role != "front":
@@ -38,6 +37,17 @@ def serve(options: Options) -> None:
     asyncio.run(_listen(service))
     logging.shutdown()
     os._exit(0)  # without waiting for a version that is loading, or for states that nobody needs
+
+
+def _tune_process() -> None:
+    # A full collection of TensorFlow's modules would stop all requests for a long time.
+    gc.freeze()
+    # Loading a version is Python work, and a request waits this long for it at each hand-over.
+    sys.setswitchinterval(0.0005)
+    # Left to itself, malloc comes to put tables on the heap, where each old version leaves a hole.
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, 2 << 20)
+    mallopt(_M_TRIM_THRESHOLD, 16 << 20)
 
 
 async def _listen(service: Service) -> None:

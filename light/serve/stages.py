@@ -12,27 +12,27 @@ from light.exports import manifest, versions
 from light.serve.graph import Graph
 from light.serve.options import Options
 from light.serve.refusals import Deadline
-from light.serve.replicas import Replicas
-from light.serve.signature import DEFAULT
+from light.serve.replicas import LOAD_SECONDS, Replicas
 from light.serve.tensors import Tensors, fill_protos
 
-_LOAD_SECONDS = 60
 _SAMPLE = 8  # candidates and behaviours in a warm-up request
+
+
+def fingerprint(version: Path) -> str:
+    """A digest of the graph, and of the index, which has a checksum of each weight."""
+    parts = [(version / name).read_bytes() for name in (versions.GRAPH, versions.INDEX)]
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 class Stages:
     """Has a version loaded, and marked as such in its folder, for as long as it lives."""
 
     def __init__(self, version: Path, options: Options) -> None:
-        held = versions.hold(version)
-        weakref.finalize(self, held.close)
-        saved_model = held.read()
+        weakref.finalize(self, versions.hold(version).close)
         self.number, self.options = int(version.name), options
         self.manifest = manifest.Manifest.read(version)
-        # The index has a checksum of each weight.
-        digest = hashlib.sha256(saved_model + (version / versions.INDEX).read_bytes())
-        self.fingerprint = digest.hexdigest()
-        self._graph = Graph(version, saved_model, weights=options.role != "front")
+        self.fingerprint = fingerprint(version)
+        self._graph = Graph(version, weights=options.role != "front")
         self.signatures = self._graph.signatures
 
     def run(self, name: str, inputs: Tensors, deadline: Deadline) -> Tensors:
@@ -42,7 +42,7 @@ class Stages:
         """Runs each signature that this role is asked for, so that no request is the first."""
         for name, signature in self.signatures.items():
             if signature.takes_buckets == (self.options.role == "model"):
-                outputs = self.run(name, self._sample(name), Deadline.after(_LOAD_SECONDS))
+                outputs = self.run(name, self._sample(name), Deadline.after(LOAD_SECONDS))
                 if not all(np.isfinite(values).all() for values in outputs.values()):
                     raise InputError(f"its signature {name} gives values that are not finite")
 
@@ -67,8 +67,8 @@ class RemoteStages(Stages):
         return self._replicas.call(request, self.fingerprint, self.signatures[name], deadline)
 
     def warm(self) -> None:
-        request = self._request(DEFAULT, self._sample(DEFAULT), Deadline.after(_LOAD_SECONDS))
-        self._replicas.warm(request, self.fingerprint, _LOAD_SECONDS)
+        if self._no_ids:
+            self.run("hash", self._no_ids, Deadline.after(LOAD_SECONDS))
 
     def _request(self, name: str, inputs: Tensors, deadline: Deadline) -> PredictRequest:
         signature = self.signatures[name]

@@ -52,7 +52,8 @@ def from_proto(name: str, proto: TensorProto, spec: Spec) -> np.ndarray:
         if len(content) == size * dtype.itemsize:
             return np.ndarray(shape, dtype, content)
     elif len(values := getattr(proto, _FIELDS[spec.dtype])) == size:
-        return np.fromiter(values[:], dtype, size).reshape(shape)
+        flat = np.fromiter(values[:], dtype, size) if dtype.hasobject else np.array(values, dtype)
+        return flat.reshape(shape)
     raise invalid(f'"{name}" does not hold as many values as its shape, {list(shape)}, says.')
 
 
