@@ -38,6 +38,8 @@ class Buckets {
 
   [[gnu::always_inline]] int64_t Of(std::string_view text) const { return Of(Fingerprint(text)); }
 
+  [[gnu::always_inline]] uint64_t count() const { return count_; }
+
  private:
   uint64_t count_, reciprocal_;
 };

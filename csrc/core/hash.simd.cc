@@ -89,26 +89,50 @@ struct ShortHashes {
 };
 constexpr ShortHashes kShortHashes;
 
-// Without AVX-512 a vector has no 64-bit multiply, and scalars are the faster way.
+// Finishes the hashes and takes them to buckets. kSpecial: some ids may be short or missing.
+#if defined(__AVX512F__)
 template <bool kSpecial>
 void Bucket(Chunk& chunk, size_t count, Buckets buckets, int64_t missing, int64_t* out) {
-  constexpr bool kVectorMultiply = kVectorBytes == 64;
-  for (size_t i = 0; kVectorMultiply && i * kLanes < count; ++i) {
+  for (size_t i = 0; i * kLanes < count; ++i) {
     chunk.u[i] = Finish(Pair<U64>{chunk.u[i], chunk.v[i]}, chunk.mul[i]);
+    if (!kSpecial) continue;
+    const auto place = __m512i(U64(chunk.ids[i]) - kLeastShort);
+    const __mmask8 shorts = _mm512_cmplt_epu64_mask(place, _mm512_set1_epi64(kShorts));
+    chunk.u[i] =
+        U64(_mm512_mask_i64gather_epi64(__m512i(chunk.u[i]), shorts, place, kShortHashes.of, 8));
   }
+  // A quotient by doubles that errs low leaves a small rest, and a second one less than two counts.
+  const uint64_t divisor = buckets.count();
+  const double reciprocal = (1 - 0x1p-50) / divisor;
+  const auto reduce = [&](U64 x) {
+    return x - __builtin_convertvector(__builtin_convertvector(x, F64) * reciprocal, U64) * divisor;
+  };
+  for (size_t i = 0; i * kLanes < count; ++i) {
+    U64 rest = reduce(reduce(chunk.u[i]));
+    rest = rest >= divisor ? rest - divisor : rest;
+    if (kSpecial) rest = chunk.ids[i] == kMissingId ? U64{} + missing : rest;
+    const size_t left = count - i * kLanes;
+    _mm512_mask_storeu_epi64(out + i * kLanes, left < kLanes ? (1 << left) - 1 : 0xff,
+                             __m512i(rest));
+  }
+}
+#else
+// Narrower vectors have no 64-bit multiply, so scalars are the faster way.
+template <bool kSpecial>
+void Bucket(Chunk& chunk, size_t count, Buckets buckets, int64_t missing, int64_t* out) {
 #pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) {
     const auto at = [i](const auto* vectors) {
       return Load<uint64_t>(reinterpret_cast<const char*>(vectors) + 8 * i);
     };
-    uint64_t hash = at(chunk.u);
-    if (!kVectorMultiply) hash = Finish(Pair<uint64_t>{hash, at(chunk.v)}, at(chunk.mul));
+    uint64_t hash = Finish(Pair<uint64_t>{at(chunk.u), at(chunk.v)}, at(chunk.mul));
     const uint64_t id = at(chunk.ids), is_short = -uint64_t(id - kLeastShort < kShorts);
     if (kSpecial) hash ^= (hash ^ kShortHashes.of[(id - kLeastShort) & is_short]) & is_short;
     const int64_t bucket = buckets.Of(hash), is_missing = -int64_t(id == uint64_t(kMissingId));
     out[i] = kSpecial ? bucket ^ ((bucket ^ missing) & is_missing) : bucket;
   }
 }
+#endif
 
 template <int kWords>
 void Prepare(Chunk& chunk, size_t vectors) {
