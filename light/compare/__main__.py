@@ -55,7 +55,7 @@ def _compare(flags: argparse.Namespace) -> None:
         for name, variant in jobs.items():
             result = trial(changed(variant, train={"seed": seed}), logistic=name == LOGISTIC)
             results[name].append({"seed": seed, **result})
-            say(f"{name}, seed {seed}: log loss {result['log_loss']:.4f}")
+            say(f"{name}, seed {seed}: done in {result['cpu_seconds']:.0f} CPU-seconds")
             if flags.json:
                 atomic.write_text(flags.json, json.dumps(results, indent=1))
     Console(width=140, highlight=False).print(table(results))

@@ -16,7 +16,7 @@ MIN_LIKENESS = 0.5
 
 def similar_column(column: Column, ad_ids: list[Column]) -> str | None:
     """The ad column that holds the same kind of id as this list, if there is one."""
-    if column.numbers is not None and (column.numbers % 1).any():
+    if column.has_fractions:
         return None
     scores = {ad.name: _likeness(column, ad) for ad in ad_ids if ad is not column}
     best = max(scores, key=scores.__getitem__, default=None)

@@ -103,6 +103,10 @@ class Column:
             return None
         return self.distinct.to_numpy(zero_copy_only=False).astype(np.float64)
 
+    @property
+    def has_fractions(self) -> bool:
+        return self.numbers is not None and bool((self.numbers != np.floor(self.numbers)).any())
+
     @cached_property
     def is_time(self) -> bool:
         """Whether it holds absolute times, which never recur when the model is served."""
@@ -138,7 +142,7 @@ class Column:
         numbers = self.numbers
         if numbers is None:
             return False
-        if pa.types.is_boolean(self.values.type) or (numbers % 1).any():
+        if pa.types.is_boolean(self.values.type) or self.has_fractions:
             return True
         is_float = pa.types.is_floating(self.values.type)
         if is_float and np.abs(numbers).max() > 2**53:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import light.data
 from light.errors import InputError
 from light.job import Data, Job
 from light.job.file import suggestion
-from light.job.traits import is_list, is_text
+from light.job.traits import Column, is_list, is_text
 from light.train import log
 from light.train.display import say
 from light.train.state import Columns
@@ -51,8 +52,18 @@ def check_files(job: Job) -> Columns:
             specs = log.feature_specs(job, log.scored_features(job))
             specs |= log.target_specs(data, weighted=bool(needed))
             next(iter(log.read(job, files, specs, batch_size=SCHEMA_ROWS)))
-    text = [name for name in job.features if is_text(train[name].type)]
+    text = [
+        name for name in job.features if _needs_text(Column(name, train[name].combine_chunks()))
+    ]
     return Columns(text=text, complete=complete)
+
+
+def _needs_text(column: Column) -> bool:
+    """Whether it holds strings, or ids too large for int64, whose digits hash as they do."""
+    values = column.values
+    if pa.types.is_uint64(values.type):
+        return (pc.max(values).as_py() or 0) >= 2**63
+    return is_text(values.type)
 
 
 def check_columns(job: Job, files: list[str], names: list[str]) -> pa.Table:

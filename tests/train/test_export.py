@@ -148,6 +148,12 @@ def test_layers_of_ones_own_are_trained_exported_and_predicted(small_job, tmp_pa
     assert metrics["auc"] > 0.8
 
 
+def test_ids_too_large_for_int64_are_taken_as_strings(small_job, tmp_path):
+    job = small_job(200, lambda log: {"item": log["item"].astype(np.uint64) + np.uint64(2**63)})
+    train(job, tmp_path / "out")
+    assert Manifest.read(tmp_path / "out/model/1").inputs["item"].dtype == "string"
+
+
 def test_an_export_that_disagrees_with_the_trainer_is_not_published(small_job, tmp_path):
     across_rows = keras.layers.Lambda(lambda units: units - tf.reduce_mean(units, axis=0))
     with pytest.raises(InputError, match="not published"):
