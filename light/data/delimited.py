@@ -117,6 +117,7 @@ class CsvFile:
                 text = batch.column(place)
                 if self.names != self._layout.names:  # spaces around the separators
                     text = pc.ascii_trim_whitespace(text)
+                    text = pc.if_else(pc.equal(text, ""), None, text)
                 if place not in readers:
                     readers[place] = TextColumn(self._url, text, self._layout.delimiter)
                 arrays.append(readers[place].read(text, column, row))

@@ -53,6 +53,7 @@ def infer(
         if name not in roles and (reason := "ignored" if name in ignore else _unusable(column))
     }
     usable = {name: c for name, c in columns.items() if name not in roles and name not in left_out}
+    _refuse_written_amounts(usable)
     _refuse_leaks(usable, labels, data.label)
 
     user = data.user or _user_column(usable)
@@ -127,6 +128,15 @@ def _unusable(column: Column) -> str | None:
         if counts_up or not column.is_number:
             return "different in every row"
     return None
+
+
+def _refuse_written_amounts(columns: dict[str, Column]) -> None:
+    for name, column in columns.items():
+        if (text := column.stray_text) is not None:
+            raise InputError(
+                f'"{name}" looks like numbers, but holds text such as "{text}".\nStore plain '
+                f"numbers, leave it out with --ignore {name}, or make it an id in a job file."
+            )
 
 
 def _refuse_leaks(columns: dict[str, Column], labels: np.ndarray, label: str) -> None:

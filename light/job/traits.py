@@ -20,6 +20,8 @@ TIME_WORDS = f"{CLOCK_WORDS} time times date day hour dt ds at epoch"
 FEW_VALUES = 64
 EPOCH_SECONDS = (631_152_000, 2_208_988_800)  # 1990 to 2040
 WRITTEN_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ].*)?$"
+# 0.5, 1,234.5, (2.25), 12 %, $3
+WRITTEN_AMOUNT = r"^[-+(−]?([$€£¥] ?-?\d[\d,.]*|\d[\d, \x{a0}]*[.,]\d+[-)]?|\d[\d,.]* ?[%€])$"
 PACKED_DATES = {8: ("%Y%m%d", "%y%m%d%H"), 10: ("%Y%m%d%H",), 14: ("%Y%m%d%H%M%S",)}
 
 
@@ -160,6 +162,18 @@ class Column:
         if is_float and not (self.values.null_count and len(numbers) > FEW_VALUES):
             return True
         return not self.is_list and len(numbers) > FEW_VALUES and self._spreads_like_amounts()
+
+    @cached_property
+    def stray_text(self) -> str | None:
+        """If it holds amounts that were stored as text, a value that shows why."""
+        if self.is_list or self.numbers is not None or self.named(f"{ID_WORDS} version ver os"):
+            return None
+        texts = pa.array([value.decode(errors="replace") for value in self.distinct.to_pylist()])
+        amounts = pc.match_substring_regex(texts, WRITTEN_AMOUNT)
+        if 2 * pc.sum(amounts).as_py() < len(texts):
+            return None
+        odd = texts.filter(pc.invert(pc.match_substring_regex(texts, r"^-?\d+(\.\d+)?$")))
+        return (odd if len(odd) else texts)[0].as_py()
 
     def _spreads_like_amounts(self) -> bool:
         """Ids fill their range evenly, and the count of one says nothing of the next one's."""

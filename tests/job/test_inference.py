@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -155,3 +157,13 @@ def test_tables_grow_with_the_log(log):
 def test_a_missing_column_suggests_the_nearest(log):
     with pytest.raises(InputError, match=r'no column "RID"\. Did you mean "rid"'):
         infer(log, request="RID")
+
+
+@pytest.mark.parametrize("stray", ["1,234.5", "(2.25)", "$3", "#DIV/0!"])
+def test_amounts_stored_as_text_do_not_pass_for_ids(log, stray):
+    prices = ["0.5", "2.25", stray, "7.75"] * REQUESTS
+    with pytest.raises(
+        InputError, match=re.escape(f'"price" looks like numbers, but holds text such as "{stray}"')
+    ):
+        infer(log | {"price": prices})
+    assert infer(log | {"app_version": prices}).job.features["app_version"].kind == "id"
