@@ -1,5 +1,6 @@
 """Starts a server on the first core, and sends it requests from the others."""
 
+import gc
 import itertools
 import os
 import re
@@ -53,6 +54,7 @@ def trained_model(folder: Path) -> Path:
     job = jobs.load(simulate(folder, train=2000, eval=200))
     job.train.epochs = 1
     train(job, folder / "run")
+    gc.freeze()  # a full collection in the sender would count as the server's latency
     return folder / "run" / "model"
 
 
