@@ -18,7 +18,7 @@ from light.train.places import on_disk, place
 
 USAGE = """python -m light.train
        python -m light.train --data FILES --label COLUMN [--request COLUMN] --output DIR
-       python -m light.train JOB.yaml --output DIR"""
+       python -m light.train JOB.yaml --output DIR [--follow]"""
 DESCRIPTION = """Trains a click model and exports it. With no log it trains on a simulated one;
 with no job file it infers the job. The same command run again resumes."""
 
@@ -30,6 +30,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--model", dest="kind", choices=get_args(ModelKind), help="default: pcdf")
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--init-from", metavar="DIR", help="start from what an earlier run learnt")
+    add("--follow", action="store_true", help="go on training on files as they arrive")
     add_job_flags(parser)
     add = add_machine_flags(parser).add_argument
     add("--restarts", type=whole_number(0), metavar="N", help="times to resume after losing one")
@@ -67,6 +68,13 @@ def _check(flags: argparse.Namespace, own: workers.Placement) -> None:
         place(flags.output)
     elif not _is_demo(flags):
         raise InputError("--output DIR is needed: the folder for the run's results.")
+    if flags.follow and _is_demo(flags):
+        raise InputError("--follow needs a log to follow: name a job file, or --data FILES.")
+    if flags.follow and max(flags.workers or 1, own.size) > 1:
+        raise InputError(
+            "--follow runs on one worker. Train on the backlog with several and without --follow; "
+            "then add --follow, with one worker and the same --output, to go on from there."
+        )
     if own.launcher and flags.workers not in (None, own.size):
         raise InputError(
             f"--workers is {flags.workers}, but {own.size} were started. Leave it out."
@@ -85,21 +93,22 @@ def _train(flags: argparse.Namespace, team: workers.Team) -> None:
     flags.output = team.decide(str, lambda: flags.output or _demo_folder())
     job = team.decide(Job, lambda: _simulated_job(flags) if demo else _job(flags))
     start_tensorflow()
-    from light.train import simulator
-    from light.train.run import train
+    from light.train import follow, simulator, train
 
-    train(job, flags.output, init_from=flags.init_from, mixed_precision=flags.mixed_precision)
+    run = follow if flags.follow else train
+    run(job, flags.output, init_from=flags.init_from, mixed_precision=flags.mixed_precision)
     if demo and team.leads:
         best = simulator.best_auc(flags.job.parent)
         say(f"The best possible AUC on these eval rows is {best:.4f}.")
 
 
 def _job(flags: argparse.Namespace) -> Job:
-    if not flags.init_from:
-        return job_from(flags)
-    template = place(flags.init_from) / "job.yaml"
-    if not template.exists():
+    template = place(flags.init_from or flags.output) / "job.yaml"
+    if flags.init_from and not template.exists():
         raise InputError(f"--init-from: {flags.init_from} is not the folder of a run.")
+    # A log that has grown since would be inferred to be another job.
+    if not (flags.init_from or (flags.follow and template.exists())):
+        return job_from(flags)
     with on_disk(template) as path:
         return job_from(flags, path)
 

@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from light.train.metrics import Metrics
-
 
 class Arrival(NamedTuple):
     """A finished file, as it was found."""
@@ -38,9 +36,7 @@ class Progress(BaseModel):
     """Scored and found sound, but not yet learnt to the end. The first may be under way."""
     usual: list[Reading] = []
     """Of the last files admitted."""
-    collapses: list[str] = []
+    collapses: dict[str, Reading] = {}
     """The deliveries whose score collapsed, since the last one that scored as usual."""
-    version: str | None = None
-    measured_on: str | None = None
-    metrics: Metrics | None = None
-    """`version`, `measured_on` and `metrics` describe the last version published."""
+    published_steps: int = 0
+    """The step whose weights were last published."""

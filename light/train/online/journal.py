@@ -1,0 +1,69 @@
+"""Tells the terminal, TensorBoard and the run's folder what became of each file."""
+
+import dataclasses
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from light.train import atomic, ledger
+from light.train.display import say, summary
+from light.train.metrics import Metrics
+from light.train.online.progress import Arrival
+from light.train.places import Place
+from light.train.state import State
+
+REPEAT_SECONDS = 600
+
+
+class Journal:
+    def __init__(self, output: Place, log_folder: Path) -> None:
+        self._output, self._writer = output, tf.summary.create_file_writer(str(log_folder))
+        self._quiet_until: dict[str, float] = {}
+
+    def scored(self, file: Arrival, metrics: Metrics, steps: int) -> None:
+        say(f"{file.url}: {metrics.rows:,} rows, {summary('before learning', metrics)}")
+        with self._writer.as_default():
+            for name in ("auc", "log_loss", "calibration"):
+                if (value := getattr(metrics, name)) is not None:
+                    tf.summary.scalar(f"arriving/{name}", value, step=steps)
+        self._writer.flush()
+
+    def set_aside(self, file: Arrival, reason: str) -> None:
+        """The report's name depends on the file alone, so a restart cannot double it."""
+        reason = " ".join(reason.split()).rstrip(".")
+        say(f"Set aside {file.url}: {reason}.")
+        report = self._output / "set-aside" / f"{ledger.entry(file.edition).hex()}.json"
+        atomic.write_text(report, json.dumps({"file": file.url, "reason": reason}) + "\n")
+
+    def trouble(self, error: OSError) -> None:
+        now, message = time.monotonic(), str(error).rstrip(".")
+        self._quiet_until = {text: end for text, end in self._quiet_until.items() if end > now}
+        if message not in self._quiet_until:
+            self._quiet_until[message] = now + REPEAT_SECONDS
+            say(f"{message}. This will be tried again.")
+
+    def published(self, version: Place, rows_name: str, metrics: Metrics) -> None:
+        say(f"Published {version}: {summary(rows_name, metrics)} on {metrics.rows:,} rows")
+        model = {"measured_on": rows_name, "model": f"model/{version.name}"}
+        self._update(dataclasses.asdict(metrics) | model)
+
+    def saved(self, state: State) -> None:
+        assert state.following
+        self._update(
+            {
+                "examples": state.examples,
+                "examples_per_second": state.examples / state.seconds if state.seconds else None,
+                "steps": state.steps,
+                "batch_size": state.plan.batch_size,
+                "files_learnt": state.following.learnt,
+                "files_set_aside": state.following.set_aside,
+            }
+        )
+
+    def _update(self, fields: dict[str, Any]) -> None:
+        path = self._output / "metrics.json"
+        earlier = json.loads(path.read_bytes()) if path.exists() else {}
+        atomic.write_text(path, json.dumps(earlier | fields, indent=2) + "\n")

@@ -1,0 +1,86 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pyarrow.parquet as pq
+import pytest
+
+from light import job as jobs
+from light.data.stores import filesystem
+from light.train.cli import main
+from light.train.places import place
+from testbed import hadoop, hdfs
+
+
+def test_each_row_is_learnt_once_across_sigkill_and_sigterm(site, tmp_path):
+    job = site.job(train={"checkpoint_seconds": 0.05}, follow={"poll_seconds": 0.05})
+    (tmp_path / "job.yaml").write_text(jobs.dump(job))
+    command = [sys.executable, "-m", "light.train", tmp_path / "job.yaml", "--follow"]
+
+    def run_until(reached, number):
+        with subprocess.Popen([*command, "--output", site.output]) as process:
+            try:
+                while not ((site.output / "metrics.json").exists() and reached(site.metrics())):
+                    assert process.poll() is None
+                    time.sleep(0.01)
+            finally:
+                process.send_signal(number)
+        return process.returncode
+
+    for name in "abc":
+        site.deliver(name, site.rows(10_000))
+    run_until(lambda metrics: metrics["examples"] > 10_000, signal.SIGKILL)
+    assert run_until(lambda metrics: "model" in metrics, signal.SIGTERM) == 128 + signal.SIGTERM
+    metrics = site.metrics()
+    assert (metrics["examples"], metrics["files_learnt"], site.versions()) == (30_000, 3, [1])
+    assert metrics["auc"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [([], "needs a log"), (["--data", "x", "--label", "y", "--workers", "2"], "on one worker")],
+)
+def test_refusals(flags, message, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(["--follow", "--output", str(tmp_path), *flags])
+    assert message in capsys.readouterr().err
+
+
+def test_log_and_output_on_hdfs(site, tmp_path, unavailable):
+    try:
+        hadoop.java_home()
+    except FileNotFoundError as error:
+        unavailable(str(error))
+    (tmp_path / "hdfs").mkdir()
+    with hdfs.Cluster(tmp_path / "hdfs") as cluster:
+        files, output = filesystem(cluster.url)[0], place(f"{cluster.url}/out")
+        sections = {
+            "data": {"train": f"{cluster.url}/log/*/part-*"},
+            "follow": {"success_marker": True},
+        }
+
+        def write(hour, rows):
+            files.create_dir(f"/log/{hour}")
+            with files.open_output_stream(f"/log/{hour}/part-0") as stream:
+                pq.write_table(rows, stream)
+
+        def finish(hour):
+            files.open_output_stream(f"/log/{hour}/_SUCCESS").close()
+
+        with site.follower(output, **sections) as run:
+            run.poll()
+            write(0, site.rows(600))
+            run.poll()
+            assert run.progress.learnt == 0
+            finish(0)
+            run.poll()
+        with site.follower(output, **sections) as run:
+            for hour, slope in ((1, 2), (2, -2), (3, 2)):
+                write(hour, site.rows(slope=slope))
+                finish(hour)
+                run.poll()
+        metrics = json.loads((output / "metrics.json").read_bytes())
+        assert (metrics["examples"], metrics["files_set_aside"]) == (4600, 1)
+        assert metrics["model"] == "model/2"

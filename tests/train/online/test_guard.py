@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from light.job.ranking import auc
+from light.train.online.guard import judge
+from light.train.online.progress import Progress, Reading
+
+USUAL, FLIPPED = Reading(10_000, 0.1, 0.75), Reading(10_000, 0.9, 0.25)
+
+
+def admitted(readings, deliveries=None):
+    progress = Progress(usual=[USUAL])
+    names = deliveries or map(str, range(len(readings)))
+    return [judge(progress, r, name, 3) is None for r, name in zip(readings, names, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("reading", "sign"),
+    [
+        (Reading(10_000, 0.1, 0.25), "AUC is 0.250"),
+        (Reading(10_000, 0.1, 0.5), "AUC is 0.500"),
+        (Reading(10_000, 0.0, None), "click rate is 0.00%"),
+        (Reading(10_000, 1.0, None), "click rate is 100.00%"),
+        (Reading(10_000, 0.02, 0.75), "click rate is 2.00%"),
+    ],
+)
+def test_a_collapse_is_named(reading, sign):
+    assert sign in judge(Progress(usual=[USUAL]), reading, "file", 3)
+
+
+def test_a_worse_file_or_a_tiny_one_is_no_collapse():
+    assert all(admitted([Reading(1e6, 0.15, 0.68), Reading(8, 0.0, None), Reading(10, 0.1, 0.3)]))
+
+
+def test_a_collapse_that_lasts_becomes_normal():
+    assert admitted([FLIPPED] * 6) == [False] * 3 + [True] * 3
+
+
+def test_lost_labels_and_a_collapse_of_another_kind_do_not():
+    assert not any(admitted([Reading(10_000, 0.0, None)] * 9))
+    changed = Reading(10_000, 0.1, 0.52)
+    assert admitted([changed] * 3 + [FLIPPED, changed]) == [False] * 4 + [True]
+
+
+def test_a_sound_file_renews_patience_but_one_too_small_to_tell_does_not():
+    assert admitted([FLIPPED, USUAL] * 6) == [False, True] * 6
+    assert admitted([FLIPPED, Reading(4, 0.25, 0.3)] * 4)[::2] == [False] * 3 + [True]
+
+
+def test_the_files_of_one_delivery_count_as_one():
+    assert not any(admitted([FLIPPED] * 10, "aaaaabbbbb"))
+
+
+@pytest.mark.parametrize("rows", [20, 200, 5000])
+def test_chance_seldom_sets_a_sound_file_aside(rows):
+    random, progress, alarms = np.random.default_rng(rows), Progress(), 0
+    for file in range(500):
+        scores = random.normal(size=rows)
+        labels = random.random(rows) < 1 / (1 + np.exp(3 - scores))
+        reading = Reading(rows, labels.mean(), auc(labels, scores))
+        alarms += judge(progress, reading, str(file), 3) is not None
+    assert alarms <= 2

@@ -1,0 +1,143 @@
+"""Which rows reach the weights."""
+
+import os
+
+import numpy as np
+import pytest
+
+from light.errors import InputError
+from light.train import train
+from light.train.online import follower as followers
+from light.train.online import lookups
+from light.train.preemption import Preempted
+
+pytestmark = pytest.mark.usefixtures("no_exports")
+
+
+def weights(follower):
+    return np.concatenate([variable.numpy().ravel() for variable in follower.step.variables])
+
+
+def flipped(site):
+    return site.rows(y=lambda rows: ~rows["y"])
+
+
+class Crash(BaseException):
+    pass
+
+
+def test_stops_and_crashes_change_nothing(site, tmp_path):
+    for name in "abc":
+        site.deliver(name)
+    with site.follower(tmp_path / "unbroken") as unbroken:
+        unbroken.poll()
+
+    for stop, steps, seconds in ((Crash, 7, 0), (Crash, 31, 300), (Preempted, 45, 300)):
+        with site.follower(train={"checkpoint_seconds": seconds}) as run:
+
+            def check_stop(run=run, stop=stop, steps=steps):
+                if run.step.optimizer.steps == steps:
+                    raise stop
+
+            run.check_stop = check_stop
+            with pytest.raises(stop):
+                run.poll()
+            if stop is Preempted:
+                run.save()
+    with site.follower() as run:
+        run.poll()
+        np.testing.assert_array_equal(weights(run), weights(unbroken))
+    site.deliver("0-late")
+    with site.follower() as run:
+        run.poll()
+    assert (site.metrics()["examples"], site.metrics()["files_learnt"]) == (8000, 4)
+
+
+def test_bad_files_never_reach_the_weights(site, tmp_path, capsys):
+    sound = [site.deliver(name) for name in ("b", "d", "z")]
+    with site.follower(tmp_path / "clean") as clean:
+        clean.poll()
+    site.deliver("a-one-class", site.rows(y=lambda rows: rows["y"] | True))
+    (site.log / "a-junk").write_bytes(np.random.default_rng(0).bytes(999))
+    site.deliver("c-flipped", flipped(site))
+    site.deliver("e-shuffled", site.rows(slope=0, item=lambda rows: rows["item"][::-1]))
+    site.deliver("f-no-clicks", site.rows(y=lambda rows: rows["y"] & False))
+    site.deliver("g-no-rows", site.rows(0))
+    site.deliver("h-no-column", site.rows().drop_columns("x"))
+    site.deliver("i-bad-label", site.rows(y=lambda rows: np.append(rows["y"][1:], 7)))
+    (site.log / "j-cut").write_bytes(sound[0].read_bytes()[:-100])
+    (site.log / "k-empty").touch()
+    for _ in range(2):
+        with site.follower() as run:
+            run.poll()
+            np.testing.assert_array_equal(weights(run), weights(clean))
+    reasons = site.set_aside()
+    assert len(reasons) == site.metrics()["files_set_aside"] == 10
+    assert capsys.readouterr().out.count("Set aside") == 10
+    assert "AUC" in reasons["c-flipped"] and 'no column "x"' in reasons["h-no-column"]
+
+    with site.follower() as run:
+        run.poll()
+        site.deliver("c-flipped")
+        (site.log / "k-empty").write_bytes(sound[0].read_bytes())
+        os.utime(sound[1])
+        run.poll()
+        assert run.progress.learnt == 5
+
+
+def test_a_lasting_change_is_learnt(site, capsys):
+    with site.follower(follow={"patience": 2}) as run:
+        assert not run.poll() and not (site.output / "checkpoints").exists()
+        for index, slope in enumerate([2] * 2 + [-2] * 10):
+            site.deliver(f"p-{index}", site.rows(slope=slope))
+            run.poll()
+        assert sorted(site.set_aside()) == ["p-2", "p-3"]
+        assert run.progress.usual[-1].auc > 0.8
+    assert capsys.readouterr().out.count("taken as real") == 1
+
+
+def test_a_long_backlog_goes_in_parts_and_an_unreachable_file_waits(site, monkeypatch):
+    monkeypatch.setattr(followers, "FILES_A_POLL", 2)
+    for name in "abcd":
+        site.deliver(name, site.rows(300))
+
+    def arrival(url, real=lookups.arrival):
+        if url.endswith("/b"):
+            raise PermissionError(url)
+        return real(url)
+
+    with site.follower() as run:
+        with monkeypatch.context() as patch:
+            patch.setattr(lookups, "arrival", arrival)
+            assert [run.poll(), run.poll(), run.poll()] == [True, True, False]
+            assert run.progress.learnt == 3
+        run.poll()
+        assert (run.progress.learnt, run.progress.set_aside) == (4, 0)
+
+
+def test_a_job_that_suits_no_file_is_an_error(site):
+    site.deliver("a")
+    with site.follower(data={"label": "yy"}) as run, pytest.raises(InputError, match='mean "y"'):
+        run.poll()
+
+
+def test_it_goes_on_from_an_ordinary_run(site, tmp_path):
+    site.deliver("a")
+    job = site.job(train={"epochs": 2})
+    train(job, site.output)
+    site.deliver("b", flipped(site))
+    site.deliver("c")
+    with site.follower(tmp_path / "next", init_from=site.output) as heir:
+        heir.poll()
+        assert (heir.state.examples, heir.progress.set_aside) == (2000, 1)
+    with site.follower() as run:
+        run.poll()
+        assert (run.state.examples, run.progress.set_aside) == (6000, 1)
+        np.testing.assert_array_equal(weights(run), weights(heir))
+    with site.follower(tmp_path / "third", init_from=site.output) as heir:
+        heir.poll()
+        assert (heir.state.examples, heir.progress.set_aside) == (0, 0)
+    with pytest.raises(InputError, match="trained with --follow"):
+        train(job, site.output)
+    with pytest.raises(InputError, match=r"train\.seed"), site.follower(train={"seed": 1}):
+        pass
