@@ -26,7 +26,7 @@ FEATURES = {
 
 def export(path, seed=0, kind="pcdf", features=FEATURES):
     """A model with random weights, so that every input matters."""
-    sizes = {"kind": kind, "dim": 8, "hidden": [16], "long": 100, "short": 10}
+    sizes = {"kind": kind, "dim": 8, "hidden": [16], "long": 100, "short": 10, "category": "item"}
     data = {"train": "unused", "label": "clicked"}
     job = jobs.validate({"data": data, "features": features, "model": sizes})
     model, random = build_model(job), np.random.default_rng(seed)

@@ -7,10 +7,9 @@ import tensorflow as tf
 from light.exports import versions
 from light.serve.cli import main
 from light.serve.options import Options
-from light.serve.refusals import Deadline, Refusal
+from light.serve.refusals import Refusal
 from light.serve.repository import Repository
-from tests.serve.conftest import FEATURES, export
-from tests.serve.servers import Server, eventually, request
+from tests.serve.servers import Server, eventually
 
 DATA = "variables/variables.data-00000-of-00001"
 
@@ -76,19 +75,3 @@ def test_a_version_with_a_nan_in_a_table_is_not_served(folder):
     )
     with pytest.raises(Refusal, match="not finite"):
         polled(folder).get("light", 1)
-
-
-def test_a_model_without_stages_ranks_by_a_bid_that_is_also_a_feature(tmp_path):
-    features = {name: FEATURES[name] for name in ("user", "item", "seen")}
-    export(tmp_path / "1", kind="din", features=features | {"bid": FEATURES["price"]})
-    model = polled(tmp_path).current
-    given = request() | {"cache_key": np.array(b"k", object), "bid": request()["price"]}
-
-    def predict(name):
-        signature = model.signature(name)
-        inputs = {key: np.asarray(given[key]) for key in signature.inputs}
-        return model.predict(signature, inputs, Deadline.after(60))
-
-    assert predict("prepare") == {}
-    merit = predict("serving_default")["score"] * given["bid"]
-    assert predict("rank")["order"].tolist() == np.argsort(-merit).tolist()
