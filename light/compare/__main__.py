@@ -1,4 +1,4 @@
-"""`python -m light.compare`"""
+"""`light compare`"""
 
 import argparse
 import json
@@ -19,8 +19,8 @@ from light.train.flags import add_job_flags, job_from
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
-        "python -m light.compare",
-        usage="python -m light.compare JOB.yaml [--seeds N] [--models NAME ...] [--ablate]",
+        "light compare",
+        usage="light compare JOB.yaml [--seeds N] [--models NAME ...] [--ablate]",
         description="Trains each kind of model on one job, over several seeds, and compares them.",
     )
     add = parser.add_argument

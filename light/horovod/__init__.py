@@ -1,1 +1,1 @@
-"""`python -m light.horovod` builds Horovod for this environment."""
+"""`light horovod` builds Horovod for this environment."""

@@ -1,4 +1,4 @@
-"""`python -m light.horovod`"""
+"""`light horovod`"""
 
 import argparse
 
@@ -11,7 +11,7 @@ set HOROVOD_GPU_OPERATIONS=NCCL."""
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m light.horovod", description=DESCRIPTION)
+    parser = argparse.ArgumentParser("light horovod", description=DESCRIPTION)
     parser.add_argument("--rebuild", action="store_true", help="do not use the cached wheel")
     flags = parser.parse_args()
     with plain_errors():

@@ -1,4 +1,4 @@
-"""`python -m light.kube`"""
+"""`light kube`"""
 
 import argparse
 import re
@@ -28,7 +28,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m light.kube", description=DESCRIPTION)
+    parser = argparse.ArgumentParser("light kube", description=DESCRIPTION)
     add = parser.add_argument
     add("job", type=Path, metavar="JOB.yaml")
     add("--image", default="light-tf", help="built from pipelines/Dockerfile; default: light-tf")

@@ -43,7 +43,7 @@ class Cluster:
 
 
 def volcano_job(job: jobs.Job, arguments: list[str], cluster: Cluster) -> dict[str, Any]:
-    """Runs `python -m light.train` on the job, which travels in the manifest, and `arguments`."""
+    """Runs `light train` on the job, which travels in the manifest, and `arguments`."""
     if not _NAME.fullmatch(cluster.name):
         raise InputError(
             f'"{cluster.name}" cannot name a Job. Give --name: up to 50 lowercase letters, digits '

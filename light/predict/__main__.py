@@ -1,4 +1,4 @@
-"""`python -m light.predict`"""
+"""`light predict`"""
 
 import argparse
 import time
@@ -11,7 +11,7 @@ from light.train.manifest import newest_export
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
-        "python -m light.predict",
+        "light predict",
         description="Writes an exported model's score for each row of a log, in the log's order.",
     )
     add = parser.add_argument

@@ -1,4 +1,4 @@
-"""The model server, `python -m light.serve`, and its client."""
+"""The model server, `light serve`, and its client."""
 
 import lazy_loader
 

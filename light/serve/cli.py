@@ -1,4 +1,4 @@
-"""`python -m light.serve`"""
+"""`light serve`"""
 
 import argparse
 import logging
@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "python -m light.serve",
+        "light serve",
         description="Serves a model folder's newest version with TensorFlow Serving's protocol.",
         argument_default=argparse.SUPPRESS,
     )

@@ -1,4 +1,4 @@
-"""A server's settings. `python -m light.serve --help` describes them."""
+"""A server's settings. `light serve --help` describes them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

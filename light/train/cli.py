@@ -1,4 +1,4 @@
-"""`python -m light.train`"""
+"""`light train`"""
 
 import argparse
 import sys
@@ -16,15 +16,15 @@ from light.train.display import say
 from light.train.flags import add_job_flags, add_machine_flags, job_from
 from light.train.places import on_disk, place
 
-USAGE = """python -m light.train
-       python -m light.train --data FILES --label COLUMN [--request COLUMN] --output DIR
-       python -m light.train JOB.yaml --output DIR [--follow]"""
+USAGE = """light train
+       light train --data FILES --label COLUMN [--request COLUMN] --output DIR
+       light train JOB.yaml --output DIR [--follow]"""
 DESCRIPTION = """Trains a click model and exports it. With no log it trains on a simulated one;
 with no job file it infers the job. The same command run again resumes."""
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m light.train", USAGE, DESCRIPTION)
+    parser = argparse.ArgumentParser("light train", USAGE, DESCRIPTION)
     add = parser.add_argument
     add("--output", metavar="DIR", help="gets the job, checkpoints, metrics and model; may be HDFS")
     add("--model", dest="kind", choices=get_args(ModelKind), help="default: pcdf")
