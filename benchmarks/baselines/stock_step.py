@@ -15,9 +15,12 @@ def perceptron(width: int) -> keras.Model:
 
 
 def train_step(
-    workload: Workload, dim: int, by_hand: bool = False
+    workload: Workload, dim: int, by_hand: bool = False, exchange: Callable | None = None
 ) -> Callable[[dict[str, Any]], tf.Tensor]:
-    """`by_hand` spells Adagrad out as gather and scatter, which wait less for memory."""
+    """`by_hand` spells Adagrad out as gather and scatter, which wait less for memory.
+
+    `exchange` turns a worker's dense gradients, rows and their gradients into those of all workers.
+    """
     columns = len(workload.ids + workload.lists)
     table = tf.Variable(tf.zeros([columns * BUCKETS, dim]))
     squares = tf.Variable(tf.fill(table.shape, 0.1))
@@ -48,6 +51,9 @@ def train_step(
         # Left to itself, the tape would turn the lists' gradient into slices and sum it again.
         of_singles = tf.reshape(of_singles, [-1, dim])
         merged = of_lists + tf.math.unsorted_segment_sum(of_singles, single_places, tf.size(rows))
+        if exchange:
+            gradients, rows, merged = exchange(gradients, rows, merged)
+            vectors = tf.gather(table, rows)
         optimizer.apply(gradients)
         if by_hand:
             total = tf.gather(squares, rows) + tf.square(merged)

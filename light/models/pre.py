@@ -28,7 +28,7 @@ class PreStage(keras.layers.Layer):
         shape = self.architecture
         # Windows count from the latest behaviour; each list's last entry ends one.
         ends = tf.where(history.distances % shape.window == 0)[:, 0] + 1
-        tokens = self.transformer(encoder.tokens("history", history), tf.pad(ends, [[1, 0]]))
+        tokens = self.transformer(encoder.tokens("history", history), segments.from_ends(ends))
 
         sizes = segments.lengths(history.splits)
         length = tf.math.log1p(tf.cast(sizes, tf.float32))[:, None] / 4

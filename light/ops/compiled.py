@@ -38,8 +38,9 @@ def compiling() -> bool:
 
 def rounded_up(size: tf.Tensor) -> tf.Tensor:
     """One of 1, 8, 12, 16, 24, 32, 48..."""
-    sizes = tf.constant(_SIZES, tf.int64)
-    return tf.reduce_min(tf.where(sizes >= tf.cast(size, tf.int64), sizes, tf.int64.max))
+    # A GPU has no minimum of int64, and keeps int32 on the host, where shapes are needed anyway.
+    large_enough = tf.where(tf.cast(size, tf.int32) <= _SIZES, _SIZES, tf.int32.max)
+    return tf.cast(tf.reduce_min(large_enough), size.dtype)
 
 
 def by_rows(function: Callable[..., tf.Tensor], *inputs: Any) -> tf.Tensor:

@@ -17,7 +17,12 @@ def lengths(splits: tf.Tensor) -> tf.Tensor:
 
 def from_lengths(sizes: tf.Tensor) -> tf.Tensor:
     """The splits of segments of these sizes."""
-    return tf.pad(tf.cumsum(sizes), [[1, 0]])
+    return from_ends(tf.cumsum(sizes))
+
+
+def from_ends(ends: tf.Tensor) -> tf.Tensor:
+    """The splits of segments that end here. A GPU can neither pad int64 nor sum it by segment."""
+    return tf.concat([tf.zeros([1], ends.dtype), ends], 0)
 
 
 def each_alone(count: tf.Tensor) -> tf.Tensor:
@@ -30,8 +35,8 @@ def owners(splits: tf.Tensor) -> tf.Tensor:
     if is_one(splits):
         return tf.zeros(splits[1:], splits.dtype)
     ends = splits[1:]
-    ending_here = tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, splits[-1] + 1)
-    return tf.cumsum(ending_here[:-1])
+    ending_here = tf.math.unsorted_segment_sum(tf.ones_like(ends, tf.int32), ends, splits[-1] + 1)
+    return tf.cumsum(tf.cast(ending_here[:-1], splits.dtype))
 
 
 def padded_positions(splits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -47,5 +52,5 @@ def padded_positions(splits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 def gather_padded(values: tf.Tensor, positions: tf.Tensor, filler: int = 0) -> tf.Tensor:
     """`values` at the positions that `padded_positions` gave."""
-    one_more = [[0, 1]] + [[0, 0]] * (values.shape.rank - 1)
-    return tf.gather(tf.pad(values, one_more, constant_values=filler), positions)
+    one_more = tf.constant(filler, values.dtype, [1, *values.shape[1:]])
+    return tf.gather(tf.concat([values, one_more], 0), positions)

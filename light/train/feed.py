@@ -1,8 +1,8 @@
 """Brings batches to the step, on the CPU or on an accelerator."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -19,10 +19,12 @@ class Feed:
     def send(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         return batches
 
-    @contextmanager
-    def receiving(self, batches: tf.data.Iterator) -> Iterator[dict[str, Any]]:
-        """Yields the next batch. What is traced meanwhile suits the device."""
-        yield batches.get_next()
+    def receive(self, batches: tf.data.Iterator) -> dict[str, Any]:
+        return batches.get_next()
+
+    def forms(self) -> AbstractContextManager[None]:
+        """What is traced inside suits the device."""
+        return nullcontext()
 
     def position(self, received: tf.Tensor) -> bytes:
         """The value of a batch's POSITION."""
@@ -43,15 +45,14 @@ class AcceleratorFeed(Feed):
         plain = batches.map(tf.autograph.experimental.do_not_convert(_plain))
         return plain.apply(tf.data.experimental.prefetch_to_device(self.device, PREFETCHED))
 
-    @contextmanager
-    def receiving(self, batches: tf.data.Iterator) -> Iterator[dict[str, Any]]:
-        with compiled_forms(tf.bfloat16 if self.mixed_precision else tf.float32):
-            yield {
-                name: tf.RaggedTensor.from_row_splits(*value, validate=False)
-                if isinstance(value, tuple)
-                else value
-                for name, value in batches.get_next().items()
-            }
+    def receive(self, batches: tf.data.Iterator) -> dict[str, Any]:
+        batch = batches.get_next()
+        pairs = {name: value for name, value in batch.items() if isinstance(value, tuple)}
+        ragged = partial(tf.RaggedTensor.from_row_splits, validate=False)
+        return batch | {name: ragged(*pair) for name, pair in pairs.items()}
+
+    def forms(self) -> AbstractContextManager[None]:
+        return compiled_forms(tf.bfloat16 if self.mixed_precision else tf.float32)
 
     def position(self, received: tf.Tensor) -> bytes:
         return received.numpy().tobytes()

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import tensorflow as tf
 
@@ -21,7 +22,7 @@ class Stepper:
         self, job: Job, step: Step, wishes: Callable[[], Wishes] = Wishes, feed: Feed | None = None
     ) -> None:
         self.job, self.step, self.wishes, self.feed = job, step, wishes, feed or Feed()
-        self.advance = tf.function(self._advance, autograph=False)
+        self.advance = self._traced(self._advance)
         self._warm = False
 
     def steps(self, batches: tf.data.Dataset) -> Iterator[Outcome]:
@@ -41,6 +42,13 @@ class Stepper:
         """Once this worker has no more batches: the steps that others still take."""
         return iter(())
 
+    def _traced(self, function: Callable[..., Any]) -> Any:
+        def for_the_device(*arguments: Any) -> Any:
+            with self.feed.forms():
+                return function(*arguments)
+
+        return tf.function(for_the_device, autograph=False)
+
     def _take(self, batches: tf.data.Iterator) -> Outcome:
         started = time.perf_counter()
         loss, rows, position = self.advance(batches)
@@ -54,9 +62,9 @@ class Stepper:
             return self.step.apply(gradients), gradients.rows, position
 
     def _gradients(self, batches: tf.data.Iterator) -> tuple[Gradients, tf.Tensor]:
-        with self.feed.receiving(batches) as batch:
-            rows = log.to_rows(self.job, batch)
-            gradients = self.step.gradients(rows)
+        batch = self.feed.receive(batches)
+        rows = log.to_rows(self.job, batch)
+        gradients = self.step.gradients(rows)
         if rows.weights is not None:
             loss = tf.where(tf.reduce_all(rows.weights >= 0), gradients.loss, math.nan)
             gradients = gradients._replace(loss=loss)

@@ -25,7 +25,7 @@ class TeamStepper(Stepper):
             Wishes(*wishes): tf.constant(list(map(float, wishes)))
             for wishes in product([False, True], repeat=len(Wishes._fields))
         }
-        self._accompany = tf.function(self._advance_without_batch, autograph=False)
+        self._accompany = self._traced(self._advance_without_batch)
         self._accompany(self._votes[Wishes()])  # has no effect, since nobody brings rows
 
     def last_steps(self) -> Iterator[Outcome]:

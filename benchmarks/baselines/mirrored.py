@@ -1,0 +1,51 @@
+"""The tuned stock step under `MultiWorkerMirroredStrategy`.
+
+Left to itself the strategy would gather a row for each id looked up, and Keras's optimizers would
+make that dense. Here it exchanges what Light does: merged rows, and one packed allreduce.
+"""
+
+import json
+import os
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from benchmarks.baselines import stock_input, stock_step
+from benchmarks.workloads import COARSE, LABEL
+
+
+def exchange(
+    dense: list[tf.Tensor], rows: tf.Tensor, values: tf.Tensor
+) -> tuple[list[tf.Tensor], tf.Tensor, tf.Tensor]:
+    replica = tf.distribute.get_replica_context()
+    rows, values = tf.identity(rows), tf.identity(values)  # puts them on the replica's device
+    flat = replica.all_reduce("MEAN", tf.concat([tf.reshape(part, [-1]) for part in dense], 0))
+    pieces = tf.split(flat, [part.shape.num_elements() for part in dense])
+    rows, places = tf.unique(replica.all_gather(rows, 0))
+    values = tf.math.unsorted_segment_sum(replica.all_gather(values, 0), places, tf.size(rows))
+    return list(map(tf.reshape, pieces, (part.shape for part in dense))), rows, values
+
+
+def worker(
+    files: list[str], ports: list[int], rank: int, batch: int, dim: int
+) -> Callable[[], int]:
+    """Each pass returns the rows of all workers, whose files must be equally long."""
+    cluster = {"worker": [f"127.0.0.1:{port}" for port in ports]}
+    task = {"type": "worker", "index": rank}
+    os.environ["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": task})
+    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    step = stock_step.train_step(
+        COARSE, dim, by_hand=True, exchange=lambda *own: strategy.run(exchange, own)
+    )
+    batches = stock_input.batches(COARSE, files[rank :: len(ports)], "GZIP", batch // len(ports))
+
+    @tf.function(autograph=False)
+    def advance(iterator: tf.data.Iterator) -> tuple[tf.Tensor, tf.Tensor]:
+        rows = iterator.get_next()
+        return step(rows), tf.size(rows[LABEL])
+
+    def one_pass() -> int:
+        iterator, steps = iter(batches), len(files) * COARSE.rows_per_file // batch
+        return len(ports) * sum(int(advance(iterator)[1]) for _ in range(steps))
+
+    return one_pass

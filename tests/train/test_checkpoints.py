@@ -1,0 +1,110 @@
+import os
+import resource
+import signal
+
+import numpy as np
+import pytest
+
+from light.errors import InputError
+from light.train import atomic, checkpoints
+from light.train.evaluate import Evaluator
+from light.train.preemption import Preempted
+from light.train.report import Reporter
+
+
+class At(Reporter):
+    def __init__(self, step, action):
+        self.at_step, self.action = step, action
+
+    def step(self, state, loss):
+        if state.steps == self.at_step:
+            self.action()
+
+
+class Killed(BaseException):
+    pass
+
+
+def terminate():
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def weights(loop):
+    return [variable.numpy() for variable in loop.step.variables]
+
+
+def test_sigterm_saves_first_in_training_and_in_evaluation(small_job, fit, monkeypatch, capsys):
+    job = small_job(rows=600, data={"eval": small_job.write("eval", 5000, seed=1)})
+    with pytest.raises(Preempted) as ended:
+        fit(job, reporter=At(3, terminate))
+    assert ended.value.code == 143
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+    with monkeypatch.context() as patch, pytest.raises(Preempted):
+        columns = Evaluator._columns
+        patch.setattr(Evaluator, "_columns", lambda *own: terminate() or columns(*own))
+        fit(job)
+    resumed, unbroken = fit(job), fit(job, "unbroken")
+    assert "Resuming from step 4.\nStopped, and saved step 10." in capsys.readouterr().out
+    assert resumed.state.epochs == unbroken.state.epochs
+    np.testing.assert_equal(weights(resumed), weights(unbroken))
+
+
+def test_a_full_disk_leaves_the_earlier_checkpoints_whole(small_job, fit, tmp_path):
+    job, limit = small_job(rows=600), resource.getrlimit(resource.RLIMIT_FSIZE)
+    fill = At(15, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limit[1])))
+    try:
+        with pytest.raises(OSError, match="Could not write a checkpoint(.|\n)*earlier ones"):
+            fit(job, reporter=fill)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    assert os.listdir(tmp_path / "out/checkpoints") == ["1"]
+    assert fit(job).state.examples == 1200
+
+
+def test_a_kill_at_any_moment_of_a_save_leaves_only_whole_checkpoints(small_job, fit, monkeypatch):
+    loop = fit(small_job(rows=100, train={"epochs": 3}))
+    store, variables = loop.checkpoints, loop.step.variables
+    loop.state.positions = [b""]
+
+    def save_with_calls_left(left):
+        """After that many, nothing more reaches the disk: there is no cleaning up."""
+
+        def dying(call):
+            def counted(*arguments, **options):
+                nonlocal left
+                if (left := left - 1) < 0:
+                    raise Killed
+                return call(*arguments, **options)
+
+            return counted
+
+        with monkeypatch.context() as patch:
+            for name in ("fsync", "replace", "unlink", "rmdir", "mkdir"):
+                patch.setattr(os, name, dying(getattr(os, name)))
+            store.save(loop.state, variables)
+
+    for calls in range(100):
+        try:
+            save_with_calls_left(calls)
+            break
+        except Killed:
+            assert len(store.paths()) >= 2
+            for path in store.paths():
+                checkpoints.read_state(path)
+                checkpoints.restore(path, variables)
+    assert 10 < calls < 99
+    assert sorted(store.folder.iterdir()) == sorted(store.paths())
+
+
+def test_damaged_checkpoints_are_set_aside(small_job, fit, tmp_path, capsys):
+    job, folder = small_job(rows=100), tmp_path / "out/checkpoints"
+    fit(job)
+    (folder / "2/variables.index").write_bytes(b"")
+    assert fit(job).state.examples == 200
+    assert "checkpoints/2 is damaged" in capsys.readouterr().out
+    assert sorted(os.listdir(folder)) == ["1", "2", "2.damaged"]
+    for path in atomic.numbered(folder):
+        (path / "state.json").write_text("{")
+    with pytest.raises(InputError, match="There is no earlier one"):
+        fit(job)
