@@ -19,7 +19,6 @@ _SETTINGS = {
     "HOROVOD_GLOO_TIMEOUT_SECONDS": "300",
     "HOROVOD_STALL_CHECK_DISABLE": "1",
     "HOROVOD_LOG_LEVEL": "fatal",
-    "HOROVOD_CYCLE_TIME": "2",
     # Or a GPU would add up a row's gradients in any order, and the workers' tables would drift.
     "TF_USE_DETERMINISTIC_SEGMENT_REDUCTIONS": "1",
 }
