@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks.harness import ALL_CORES, Row, race
 from benchmarks.residents import Resident, living
 from benchmarks.steps import BATCH, DIM
+from benchmarks.suites import pcdf
 from benchmarks.trainer import Pass, coarse_job
-from benchmarks.workloads import CACHE, COARSE
+from benchmarks.workloads import CACHE, COARSE, LABEL
 from light import job as jobs
 from light.train.simulator import simulate
 from light.workers import Placement, rendezvous
@@ -22,7 +25,31 @@ TRAINER = "benchmarks.trainer:trainer"
 ONE, TWO, MIRRORED = "one worker", "Light, two workers", "MultiWorkerMirroredStrategy"
 
 
-def pcdf_job(requests: int) -> jobs.Job:
+def long_job(batches: int) -> jobs.Job:
+    """The pcdf suite's requests, whose histories are up to 1,024 long, in two files."""
+    folder, features = CACHE / f"long-histories-{batches}", pcdf.ARCHITECTURE.features
+    if not (folder / "part-1").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        tables = []
+        for batch in pcdf.requests(BATCH // pcdf.ADS, batches):
+            requests = np.arange(BATCH) // pcdf.ADS
+            columns = {"request": requests + len(tables) * BATCH, LABEL: batch[LABEL].numpy()}
+            for feature in features:
+                values = pa.array(list(batch[feature.name].numpy()))
+                columns[feature.name] = values if feature.group == "ad" else values.take(requests)
+            tables.append(pa.table(columns))
+        for index in (0, 1):
+            pq.write_table(pa.concat_tables(tables[index::2]), folder / f"part-{index}", BATCH)
+    fields = {
+        f.name: {"group": f.group}
+        | ({"like": f.like} if f.like else {"kind": "id", "buckets": f.buckets})
+        for f in features
+    }
+    data = {"train": str(folder), "label": LABEL, "request": "request"}
+    return jobs.validate({"data": data, "features": fields, "model": {"category": "category"}})
+
+
+def simulated_job(requests: int) -> jobs.Job:
     folder = CACHE / f"simulated-{requests}"
     if not (folder / "job.yaml").exists():
         simulate(folder, requests, 1)
@@ -36,7 +63,7 @@ def mirrored_workers(files: list[str]) -> list[Resident]:
     return [Resident(factory, (files, ports, r, BATCH, DIM), ALL_CORES[r]) for r in range(2)]
 
 
-def compare(job: jobs.Job, targets: dict[str, float]) -> Iterator[Row]:
+def compare(work: str, job: jobs.Job, targets: dict[str, float]) -> Iterator[Row]:
     with ExitStack() as stack:
         port = stack.enter_context(rendezvous.serving(LOOPBACK))
         places = [
@@ -49,7 +76,7 @@ def compare(job: jobs.Job, targets: dict[str, float]) -> Iterator[Row]:
         if MIRRORED in targets:
             mirrored = stack.enter_context(living(*mirrored_workers(job.data.train)))
             contenders[MIRRORED] = lambda: mirrored.run()[0]
-        row = race(job.model.kind, "rows", contenders, targets)
+        row = race(work, "rows", contenders, targets)
     yield from with_projections(row, two.results)
 
 
@@ -80,5 +107,6 @@ def with_projections(row: Row, passes: list[Pass]) -> Iterator[Row]:
 
 
 def run(quick: bool) -> Iterator[Row]:
-    yield from compare(pcdf_job(4_000 if quick else 12_000), {ONE: 1.7})
-    yield from compare(coarse_job(COARSE.files()[: 4 if quick else None]), {MIRRORED: 3})
+    yield from compare("pcdf, long histories", long_job(4 if quick else 12), {ONE: 1.7})
+    yield from compare("pcdf, simulated log", simulated_job(4_000 if quick else 12_000), {ONE: 1.7})
+    yield from compare("coarse", coarse_job(COARSE.files()[: 4 if quick else None]), {MIRRORED: 3})
