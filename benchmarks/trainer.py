@@ -41,12 +41,15 @@ def coarse_job(files: list[str]) -> jobs.Job:
 
 
 def trainer(job: jobs.Job, gpu_memory: str | None = None) -> Callable[[], Pass]:
-    """The workers together take `BATCH` rows a step."""
+    """Unless the job says otherwise, the workers together take `BATCH` rows a step."""
     feed = AcceleratorFeed() if gpu.claim(gpu_memory) else None
     team = workers.join()
     stepper = stepper_for(team)(job, build_step(job, build_model(job)), Wishes, feed)
     specs = log.feature_specs(job, job.features) | log.target_specs(job.data)
-    options = {"batch_size": BATCH // team.size, "shard": (team.rank, team.size)}
+    options = {
+        "batch_size": (job.train.batch_size or BATCH) // team.size,
+        "shard": (team.rank, team.size),
+    }
     batches = log.read(job, job.data.train, specs, positions=True, **options)
 
     def one_pass() -> Pass:

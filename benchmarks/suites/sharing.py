@@ -40,7 +40,7 @@ def on_a_card() -> Row:
 
 def on_a_core(files: int) -> Row:
     with slow_hdfs() as (cluster, link):
-        folder = cluster.url + clusters.upload(cluster, COARSE, "gzip")
+        folder = cluster.url + clusters.upload(cluster, COARSE.files())
         job = coarse_job([f"{folder}/part-{index}" for index in range(files)])
         with living(*[Resident(TRAINER, (job,), ALL_CORES[0])] * 2) as trainers:
             link.stream_rate = 10e6

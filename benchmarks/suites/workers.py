@@ -107,6 +107,9 @@ def with_projections(row: Row, passes: list[Pass]) -> Iterator[Row]:
 
 
 def run(quick: bool) -> Iterator[Row]:
-    yield from compare("pcdf, long histories", long_job(4 if quick else 12), {ONE: 1.7})
+    job = long_job(4 if quick else 24)
+    for batch in (BATCH, 2 * BATCH):
+        job.train.batch_size = batch
+        yield from compare(f"pcdf, long histories, {batch:,} rows", job, {ONE: 1.7})
     yield from compare("pcdf, simulated log", simulated_job(4_000 if quick else 12_000), {ONE: 1.7})
     yield from compare("coarse", coarse_job(COARSE.files()[: 4 if quick else None]), {MIRRORED: 3})
