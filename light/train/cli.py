@@ -1,6 +1,7 @@
 """`light train`"""
 
 import argparse
+import os
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -42,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     flags, own = parse(arguments), workers.placement()
     with plain_errors():
         _check(flags, own)
+        if flags.follow:  # with oneDNN, memory grows with each version that scores new rows
+            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
         if own.launcher is None and ((flags.workers or 1) > 1 or flags.restarts):
             raise SystemExit(_launch(flags, arguments))
         card = gpu.claim(flags.gpu_memory)
