@@ -14,8 +14,11 @@ from light.command import start_tensorflow
 DOCS = Path(__file__).parents[1] / "docs"
 ALL_CORES = sorted(os.sched_getaffinity(0))
 
-Run = Callable[[], float]
-"""Does a fixed piece of work and returns how many items that was."""
+Run = Callable[[], float | tuple[float, float]]
+"""Does a fixed piece of work and returns how many items that was.
+
+If tidying up follows that should not count, it also returns `perf_counter()` at the work's end.
+"""
 
 
 @dataclass
@@ -45,7 +48,8 @@ class Row:
 def rate(run: Run) -> float:
     start = time.perf_counter()
     items = run()
-    return items / (time.perf_counter() - start)
+    items, end = items if isinstance(items, tuple) else (items, time.perf_counter())
+    return items / (end - start)
 
 
 def race(

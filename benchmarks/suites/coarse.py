@@ -1,10 +1,12 @@
 """Training the coarse model: from files to updated weights, and the step alone."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 
 import tensorflow as tf
+from keras.callbacks import LambdaCallback
 
 import light
 from benchmarks import steps
@@ -33,9 +35,11 @@ def run(quick: bool) -> Iterator[Row]:
     model = keras_fit.model(COARSE, DIM)
     examples = stock_batches.map(partial(keras_fit.example, COARSE)).prefetch(tf.data.AUTOTUNE)
 
-    def fit() -> int:
-        model.fit(examples, verbose=0, shuffle=False)
-        return len(files) * COARSE.rows_per_file
+    def fit() -> tuple[int, float]:
+        ends: list[float] = []
+        clock = LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
+        model.fit(examples, verbose=0, shuffle=False, callbacks=[clock])
+        return len(files) * COARSE.rows_per_file, max(ends)
 
     contenders = {
         "Light": steps.epoch(ours, light_batches(files)),

@@ -74,7 +74,7 @@ def plot(row: Row) -> None:
 
 def run(quick: bool) -> Iterator[Row]:
     with slow_hdfs() as (cluster, link), tempfile.TemporaryDirectory() as folder:
-        url = cluster.url + clusters.upload(cluster, COARSE.files(), copies=1 if quick else 3)
+        url = cluster.url + clusters.upload(cluster, COARSE.files(), copies=1 if quick else 2)
         rungs = _rungs(url, folder)
         link.rate, link.stall = LINK_RATE, STALL
         row = race("the ladder", "rows", rungs, rounds=1 if quick else 3)

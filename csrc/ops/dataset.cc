@@ -90,8 +90,11 @@ class Dataset final : public data::DatasetBase {
                                  bool* end) override {
       std::lock_guard lock(mutex_);
       return Guarded([&] {
-        std::optional<Batch> batch = Started().Next();
-        if ((*end = !batch)) return;
+        std::optional<Batch> batch = ended_ ? std::nullopt : Started().Next();
+        if ((*end = ended_ = !batch)) {
+          std::lock_guard closing(reader_mutex_);
+          return reader_.reset();  // a spent iterator may be kept for long
+        }
         position_ = std::move(batch->selection.after);
         *tensors = dataset()->layout_.Element(batch->outputs, position_);
       });
@@ -114,6 +117,7 @@ class Dataset final : public data::DatasetBase {
     absl::Status Seek(std::string_view bytes) {
       std::scoped_lock lock(mutex_, reader_mutex_);
       reader_.reset();
+      ended_ = false;
       return Guarded([&] { position_ = Position::Parse(bytes, *dataset()->plan_); });
     }
 
@@ -127,6 +131,7 @@ class Dataset final : public data::DatasetBase {
 
     std::mutex mutex_;  // held while waiting for a batch
     Position position_;
+    bool ended_ = false;
     std::mutex reader_mutex_;
     std::optional<Reader> reader_;
     bool cancelled_ = false;

@@ -85,7 +85,7 @@ def read(
     def finish(batch: dict[str, Any]) -> dict[str, Any]:
         return batch | {name: finisher(*batch[name]) for name, finisher in finishers.items()}
 
-    return dataset.map(finish)
+    return dataset.map(finish).prefetch(1)
 
 
 def records(files: Files, batch_size: int | None = None, **options: Any) -> tf.data.Dataset:
@@ -113,7 +113,11 @@ def _dataset(plan: core.Plan, layout: Any) -> tf.data.Dataset:
         output_shapes=[None if t.ragged_rank else t.spec.shape for t in tensors],
     )
     structure = tf.nest.map_structure(lambda tensor: tensor.spec, layout)
-    return tf.data.experimental.from_variant(variant, structure)
+    # There is nothing to tune, and closing an iterator can wait for the tuner's next turn, which
+    # after a long epoch is up to a minute away.
+    untuned = tf.data.Options()
+    untuned.autotune.enabled = False
+    return tf.data.experimental.from_variant(variant, structure).with_options(untuned)
 
 
 def _recipes(features: Mapping[str, object], lists: Mapping[str, object]) -> dict[str, Recipe]:

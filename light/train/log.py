@@ -64,7 +64,7 @@ def read(job: Job, files: list[str], specs: Mapping[str, Any], **options: Any) -
     ]
     if job.data.readers:
         options.setdefault("cycle_length", job.data.readers)
-    batches = light.data.read(
+    return light.data.read(
         files,
         specs,
         format=file_format(job.data),
@@ -74,11 +74,6 @@ def read(job: Job, files: list[str], specs: Mapping[str, Any], **options: Any) -
         aligned=[names for names in parallel if len(names) > 1],
         **options,
     )
-    # There is nothing to tune, and closing an iterator can wait for the tuner's next turn, which
-    # after a long epoch is up to a minute away.
-    untuned = tf.data.Options()
-    untuned.autotune.enabled = False
-    return batches.with_options(untuned)
 
 
 def to_rows(job: Job, batch: Mapping[str, Any]) -> Rows:
