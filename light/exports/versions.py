@@ -32,6 +32,15 @@ def servable(folder: Path) -> list[Path]:
     return [version for version in complete(folder) if not is_rolled_back(version)]
 
 
+def newest(folder: Path) -> Path:
+    """The last servable version in a run's folder or its model/; a version stands for itself."""
+    if (folder / GRAPH).exists():
+        return folder
+    if not (versions := servable(folder / "model") or servable(folder)):
+        raise InputError(f"{folder} has no exported model that is whole and was not rolled back.")
+    return versions[-1]
+
+
 def current(folder: Path) -> Path | None:
     """The version being served; with no server running, the one that a server would try first."""
     candidates = servable(folder)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from light.command import plain_errors, start_tensorflow
-from light.train.manifest import newest_export
+from light.exports import versions
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -15,18 +15,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
         description="Writes an exported model's score for each row of a log, in the log's order.",
     )
     add = parser.add_argument
-    add("model", type=Path, metavar="DIR/model", help="its newest version is used; or name one")
+    add("model", type=Path, metavar="DIR/model", help="or one version in it")
     add("--data", nargs="+", action="extend", required=True, metavar="FILES", help="the log")
     add("--output", type=Path, required=True, metavar="scores.parquet")
     flags = parser.parse_args(arguments)
     with plain_errors():
-        export = newest_export(flags.model)
+        export = versions.newest(flags.model)
         start_tensorflow()
         from light.predict.scoring import predict
 
         started = time.perf_counter()
         rows = predict(export, flags.data, flags.output)
-        print(f"Wrote {rows:,} scores to {flags.output} in {time.perf_counter() - started:.1f} s.")
+        seconds = time.perf_counter() - started
+        print(f"Wrote {rows:,} scores by {export} to {flags.output} in {seconds:.1f} s.")
 
 
 if __name__ == "__main__":

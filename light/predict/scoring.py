@@ -12,12 +12,12 @@ import tensorflow as tf
 
 import light.data
 from light.errors import InputError
+from light.exports import versions
 from light.exports.manifest import Manifest
 from light.job import Job
 from light.train import atomic, log
 from light.train.build import build_model
 from light.train.evaluate import BATCH_SIZE, batch_scorer
-from light.train.manifest import newest_export
 from light.train.survey import check_columns
 
 SCHEMA = pa.schema({"score": pa.float32()})
@@ -30,7 +30,7 @@ Place = str | os.PathLike[str]
 
 def predict(model: Place, files: Place | Sequence[Place], output: Place) -> int:
     """Writes a Parquet file with a `score` for each row of `files`, and returns their number."""
-    export, output = newest_export(Path(model)), Path(output)
+    export, output = versions.newest(Path(model)), Path(output)
     urls = [file.url for file in light.data.list_files(files)]
     if output.is_dir() or any(output.resolve() == Path(url).resolve() for url in urls):
         raise InputError(f"--output must name a file for the scores, other than {output}.")

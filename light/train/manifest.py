@@ -1,12 +1,9 @@
-"""Makes a run's manifest, and finds its export."""
+"""Makes a run's manifest."""
 
 import keyword
 import re
-from pathlib import Path
 
-from light.errors import InputError
 from light.exports.manifest import Input, Manifest
-from light.train.atomic import numbered
 from light.train.state import State
 
 
@@ -42,16 +39,6 @@ def describe(state: State) -> Manifest:
         state=unique("state"),
         hidden=unique("hidden"),
     )
-
-
-def newest_export(folder: Path) -> Path:
-    """The highest version in a run's folder or its model/ folder; a version stands for itself."""
-    if (folder / "saved_model.pb").exists():
-        return folder
-    versions = numbered(folder / "model") or numbered(folder)
-    if not versions:
-        raise InputError(f"There is no exported model in {folder}.")
-    return versions[-1]
 
 
 def _valid(name: str) -> str:

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import tensorflow as tf
 from sklearn.metrics import log_loss, roc_auc_score
 
 from light.errors import InputError
+from light.exports import versions
 from light.exports.manifest import Manifest
 from light.predict import predict
 from light.train import train
@@ -86,6 +88,15 @@ def test_predict_needs_only_the_features(run, stock_scores, tmp_path):
     with pytest.raises(InputError, match="other than"):
         predict(run.output / "model", log, log)
     predict(run.output / "model", log, tmp_path / "scores")
+    np.testing.assert_allclose(pq.read_table(tmp_path / "scores")["score"], stock_scores, atol=1e-5)
+
+
+def test_predict_passes_over_rolled_back_versions(run, stock_scores, tmp_path):
+    for version in "12":
+        shutil.copytree(run.output / "model/1", tmp_path / "model" / version)
+    (tmp_path / "model/2/saved_model.pb").write_bytes(b"withdrawn")
+    versions.roll_back(tmp_path / "model")
+    predict(tmp_path, run.folder / "eval.parquet", tmp_path / "scores")
     np.testing.assert_allclose(pq.read_table(tmp_path / "scores")["score"], stock_scores, atol=1e-5)
 
 
