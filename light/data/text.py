@@ -13,7 +13,12 @@ _WORDS = {"true": "1", "false": "0"} | dict.fromkeys(
 )
 _NUMBER = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?$|^[-+]?inf(inity)?$"
 _INEXACT = r"^-?(\d*\.\d+(e[-+]?\d+)?|\de[-+]\d+)$"
-_LIST = r"^\[.*\]$|[|^]|^-?\d+( -?\d+)+$|^-?\d+([,;] ?-?\d+){2,}$"
+_SHORTENED = r"(?s)^\[.*\s\.\.\.\s"  # how NumPy prints an array of over 1,000 values
+_SPACED_LIST = r"^(([-+.\de]+|nan|None)(\s+|$))+$"
+_QUOTED_LIST = r"""^\s*\[\s*((None|null),?\s*)*['"]|^\[((None|null),?\s*)+\]$"""
+_QUOTED_ENTRY = r"""(?:'([^']*)'|"([^"]*)"|None|null|nan)[\s,]*"""
+_MARK = "\x1f"  # between entries
+_LIST = r"(?s)^\[.*\]$|[|^]|^-?\d+( -?\d+)+$|^-?\d+([,;] ?-?\d+){2,}$"
 
 
 class TextColumn:
@@ -34,6 +39,11 @@ class TextColumn:
 
     def read(self, text: pa.Array, wanted: Wanted, first_row: int) -> pa.Array:
         listed = wanted.listed or wanted.steps or (wanted.value == "ANY" and self._listed)
+        if listed and (row := _first(text, _SHORTENED)) >= 0:
+            raise InputError(
+                f'{self._url}, row {first_row + row + 1}: "{wanted.name}" has "..." in place of '
+                "most of its list. Save Python lists rather than NumPy arrays, or use Parquet."
+            )
         lists = _split(text) if listed else None
         try:
             values = self._values(text if lists is None else lists.values, wanted.value)
@@ -72,7 +82,7 @@ class TextColumn:
             return text
         cleaned = self._cleaned(text, self._decimal_comma)
         whole = pc.replace_substring_regex(cleaned, r"^(-?\d{1,15})\.0*$", r"\1")
-        if (index := pc.index(pc.match_substring_regex(whole, _INEXACT), True).as_py()) >= 0:
+        if (index := _first(whole, _INEXACT)) >= 0:
             raise _BadValueError(index, text[index], "a fraction or a float too large to be exact")
         # Any other text keeps its letter case.
         return pc.if_else(pc.match_substring_regex(whole, r"^-?\d+$"), whole, text)
@@ -104,12 +114,21 @@ def _cast(cleaned: pa.Array, text: pa.Array, target: pa.DataType, cause: str) ->
 
 
 def _split(text: pa.Array) -> pa.ListArray:
-    """Reads `a|b`, `a^b`, `a,b`, `a;b` and `['a', 'b']`; between numbers, spaces will do too."""
-    text = pc.ascii_trim(text, "[] \n'\"")
-    spaced = pc.match_substring_regex(text, r"^[-+.\de]+(\s+[-+.\de]+)+$")
-    text = pc.if_else(spaced, pc.replace_substring_regex(text, r"\s+", "|"), text)
-    text = pc.replace_substring_regex(text, r"""['"]?\s*[\^,;]\s*['"]?|'\s+'""", "|")
-    return pc.split_pattern(pc.if_else(pc.equal(text, ""), None, text), "|")
+    """Reads `a|b`, `a^b`, `a,b`, `a;b` and `['a', None]`; between numbers, spaces will do too."""
+    quoted = pc.match_substring_regex(text, _QUOTED_LIST)
+    text = pc.ascii_trim(text, "[] \r\n")
+    marked = pc.replace_substring_regex(text, r"\s*[|\^,;]\s*", _MARK)
+    spaced = pc.match_substring_regex(text, _SPACED_LIST)
+    marked = pc.if_else(spaced, pc.replace_substring_regex(text, r"\s+", _MARK), marked)
+    if pc.any(quoted).as_py():
+        entries = pc.replace_substring_regex(text, _QUOTED_ENTRY, rf"{_MARK}\1\2")
+        marked = pc.if_else(quoted, pc.utf8_slice_codeunits(entries, 1), marked)
+    return pc.split_pattern(pc.if_else(pc.equal(text, ""), None, marked), _MARK)
+
+
+def _first(text: pa.Array, pattern: str) -> int:
+    """The index of the first match, or -1."""
+    return pc.index(pc.match_substring_regex(text, pattern), True).as_py()
 
 
 def _any(text: pa.Array, pattern: str) -> bool:
