@@ -28,7 +28,7 @@ def measure(
     weights: np.ndarray | None = None,
     users: np.ndarray | None = None,
 ) -> Metrics:
-    """Exact metrics of `scores`, which are probabilities."""
+    """Exact metrics of `scores`, which are probabilities. A user of -1 is unknown."""
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
     clipped = np.clip(scores.astype(np.float64), EPSILON, 1 - EPSILON)
     losses = -np.log(np.where(labels > 0, clipped, 1 - clipped))
@@ -38,5 +38,5 @@ def measure(
         auc=auc(labels, scores, weights),
         log_loss=float(np.average(losses, weights=weights)),
         calibration=float(weights @ scores / clicks) if clicks else None,
-        user_auc=None if users is None else auc(labels, scores, weights, users),
+        user_auc=None if users is None else auc(labels, scores, weights * (users >= 0), users),
     )

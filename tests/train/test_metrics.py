@@ -28,3 +28,8 @@ def test_one_class_has_a_loss_but_no_auc():
     metrics = measure(np.zeros(4), np.full(4, 0.5))
     assert (metrics.auc, metrics.calibration) == (None, None)
     assert metrics.log_loss == pytest.approx(np.log(2))
+
+
+def test_rows_without_a_user_are_not_one_user():
+    labels, scores = np.array([0, 1, 0, 1]), np.array([0.1, 0.9, 0.9, 0.1])
+    assert measure(labels, scores, users=np.array([7, 7, -1, -1])).user_auc == 1
