@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.console import Console
 
-from light.command import plain_errors, start_tensorflow
+from light.command import plain_errors, start_tensorflow, whole_number
 from light.compare.table import table
 from light.compare.variants import LOGISTIC, MODELS, changed, obstacle, variants
 from light.errors import InputError
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         description="Trains each kind of model on one job, over several seeds, and compares them.",
     )
     add = parser.add_argument
-    add("--seeds", type=int, default=3, metavar="N", help="runs of each model (default: 3)")
+    add("--seeds", type=whole_number(1), default=3, metavar="N", help="for each model (default: 3)")
     add("--models", nargs="+", choices=MODELS, default=MODELS, help="default: all")
     add("--ablate", action="store_true", help="also pcdf without long history, and without organic")
     add("--json", type=Path, metavar="FILE", help="also write each run's figures here")
@@ -35,8 +35,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _compare(flags: argparse.Namespace) -> None:
-    if flags.seeds < 1:
-        raise InputError("--seeds must be 1 or more.")
     job = job_from(flags)
     if job.train.epochs and not (job.data.eval or job.data.valid):
         raise InputError("A comparison needs rows that were not trained on: add --eval FILES.")

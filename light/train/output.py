@@ -41,18 +41,12 @@ def log_folder(target: Place) -> Iterator[Path]:
         target.upload(Path(folder))
 
 
-def read_job(path: Place, *changes: object) -> jobs.Job:
-    """`light.job.load`, also from HDFS."""
-    with on_disk(path) as local:
-        return jobs.load(local, *changes)  # type: ignore[arg-type]
-
-
 def write_job(job: jobs.Job, folder: Place) -> None:
     """Records the job. A file that says something else may hold the user's edits, so it is kept."""
     path = folder / "job.yaml"
     if path.exists():
-        with suppress(InputError):
-            if read_job(path) == job:
+        with suppress(InputError), on_disk(path) as local:
+            if jobs.load(local) == job:
                 return
         number = 1
         while (kept := folder / f"job.{number}.yaml").exists():

@@ -58,10 +58,6 @@ class Step:
         """Updates the model, and returns the final score's mean loss before the update."""
         return self.apply(self.gradients(rows))
 
-    def predict(self, rows: Rows) -> tf.Tensor:
-        """Each row's logit as the export gives it: with bias features held constant."""
-        return self.model.call(rows.features, rows.splits)
-
     def gradients(self, rows: Rows) -> Gradients:
         weights = tf.ones_like(rows.labels) if rows.weights is None else rows.weights
         weight = tf.reduce_sum(weights)

@@ -86,7 +86,7 @@ def test_groups_that_a_log_lacks_are_simply_absent(kind, names):
     features = tuple(feature for feature in toy.FEATURES if feature.name in names)
     step = Step(ClickModel(toy.architecture(kind, features=features)))
     assert step.train(ROWS) > step.train(ROWS)
-    assert step.predict(ROWS).shape == ROWS.labels.shape
+    assert step.model.call(ROWS.features, ROWS.splits).shape == ROWS.labels.shape
 
 
 def test_an_id_that_training_never_met_scores_as_a_missing_one():

@@ -97,7 +97,9 @@ def test_a_long_history_is_learnt_from(kind):
     batches = [toy.rows(seed, 128, (3, 4), (35, 36)) for seed in range(1, 121)]
     step.model.adapt([batches[0].features], click_rate=0.2)
     train(step, batches)
-    assert roc_auc_score(test.labels, step.predict(test)) > 0.74  # the best possible is 0.77
+    assert (
+        roc_auc_score(test.labels, step.model.call(test.features, test.splits)) > 0.74
+    )  # the best possible is 0.77
 
 
 def test_scores_leave_out_the_slots_effect_and_stay_calibrated():
@@ -109,4 +111,6 @@ def test_scores_leave_out_the_slots_effect_and_stay_calibrated():
         batches.append(rows._replace(labels=tf.constant(clicks, tf.float32)))
     train(step, batches)
     del rows.features["slot"]
-    assert np.mean(tf.sigmoid(step.predict(rows))) == pytest.approx(0.3, abs=0.06)
+    assert np.mean(tf.sigmoid(step.model.call(rows.features, rows.splits))) == pytest.approx(
+        0.3, abs=0.06
+    )
