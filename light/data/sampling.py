@@ -25,11 +25,13 @@ def sample(
     rows: int = 10_000,
     format: str | Csv | None = None,
     columns: Collection[str] | None = None,
+    lists: Collection[str] = (),
 ) -> pa.Table:
     """Up to `rows` rows of raw values, from the starts of a few files spread over the log.
 
-    An Example's feature is a list column if it ever holds several values. What a row lacks is
-    null; a column that none of the rows has is left out.
+    An Example's feature is a list column if it ever holds several values, and a CSV column if it
+    looks like one or is among `lists`. What a row lacks is null; a column that none of the rows
+    has is left out.
     """
     listed = list_files(files)
     source = Source.of(
@@ -40,8 +42,11 @@ def sample(
     for left in range(len(chosen), 0, -1):
         file, wanted = chosen[-left], -(-(rows - sum(map(len, parts))) // left)
         if wanted > 0:
-            head = _examples if source.format == "tfrecord" else _table
-            parts.append(head(source, file, wanted, columns))
+            parts.append(
+                _examples(file, wanted, columns)
+                if source.format == "tfrecord"
+                else _table(source, file, wanted, columns, lists)
+            )
     return _join([part for part in parts if len(part)])
 
 
@@ -75,18 +80,20 @@ def _estimate(source: Source, file: File) -> float:
     return records * len(content) / offset * file.size / stored if records else 0
 
 
-def _table(source: Source, file: File, rows: int, names: Collection[str] | None) -> pa.Table:
+def _table(
+    source: Source, file: File, rows: int, names: Collection[str] | None, lists: Collection[str]
+) -> pa.Table:
     with source.open_table(file) as table:
         names = table.names if names is None else [n for n in names if tables.find(n, table.names)]
         names, parts = [name for name in names if name], []
-        for first_row, arrays in table.batches([Wanted(name, "ANY") for name in names]):
+        for first_row, arrays in table.batches([Wanted(n, "ANY", n in lists) for n in names]):
             parts.append(pa.table(arrays, names))
             if first_row + len(parts[-1]) >= rows:
                 break
     return _join(parts)[:rows]
 
 
-def _examples(source: Source, file: File, rows: int, names: Collection[str] | None) -> pa.Table:
+def _examples(file: File, rows: int, names: Collection[str] | None) -> pa.Table:
     [records] = _first_batch(file, None, rows) or [[]]
     surveyed = core.survey(records)
     kinds = {

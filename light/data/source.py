@@ -14,6 +14,7 @@ from light.data.options import Options
 from light.data.parquet import ParquetFile
 from light.data.stores import File, open_file
 from light.data.tables import Wanted
+from light.errors import InputError, suggestion
 
 
 class Source(BaseModel, frozen=True):
@@ -61,4 +62,5 @@ class Source(BaseModel, frozen=True):
             except DamageError:  # reported when its turn comes
                 return
         if missing and first:
-            raise tables.no_such_column(first[0], missing[0], first[1])
+            (url, names), name = first, missing[0]
+            raise InputError(f'{url} has no column "{name}". {suggestion(name, names)}')

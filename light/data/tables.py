@@ -1,6 +1,5 @@
 """Brings the columns of Parquet and CSV files into the few Arrow types that core reads."""
 
-import difflib
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -32,12 +31,6 @@ def find(name: str, names: Collection[str]) -> str | None:
         return name
     alike = [other for other in names if other.strip().casefold() == name.strip().casefold()]
     return alike[0] if len(alike) == 1 else None
-
-
-def no_such_column(url: str, name: str, names: Collection[str]) -> InputError:
-    nearest = difflib.get_close_matches(name, list(names), n=1)
-    hint = f'Did you mean "{nearest[0]}"?' if nearest else f"It has {', '.join(list(names)[:20])}."
-    return InputError(f'{url} has no column "{name}". {hint}')
 
 
 def conform(array: pa.Array, wanted: Wanted, url: str) -> pa.Array:

@@ -1,6 +1,5 @@
 """Reads and writes job files, and turns mistakes in them into plain messages."""
 
-import difflib
 import glob
 import os
 from collections.abc import Iterable, Mapping
@@ -10,7 +9,7 @@ from typing import Any, ClassVar
 import yaml
 from pydantic import ValidationError
 
-from light.errors import InputError
+from light.errors import InputError, suggestion
 from light.job.schema import Data, Feature, Follow, Job, Model, Train
 
 MAX_BYTES = 1 << 20
@@ -74,8 +73,11 @@ def load(
             if isinstance(data.get(split), str | list):
                 data[split] = absolute(data[split], path.parent)
     if isinstance(features := fields.get("features"), dict):
-        for name in ignore:
-            features.pop(name, None)
+        for name in dict.fromkeys(ignore):
+            if name not in features:
+                hint = suggestion(name, map(str, features))
+                raise InputError(f'{path} has no feature "{name}" to leave out. {hint}')
+            del features[name]
     return validate(fields, overrides, source=str(path))
 
 
@@ -119,15 +121,6 @@ def absolute(paths: Any, folder: Path) -> Any:
         )
 
     return [anchor(path) for path in paths] if isinstance(paths, list) else anchor(paths)
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or else lists them."""
-    by_lowercase = {name.lower(): name for name in known}
-    if nearest := difflib.get_close_matches(word.lower(), by_lowercase, n=1):
-        return f'Did you mean "{by_lowercase[nearest[0]]}"?'
-    names = list(by_lowercase.values())
-    return f"Known: {', '.join(names[:40])}{', ...' * (len(names) > 40)}."
 
 
 def _describe(mistake: Mapping[str, Any]) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from light.errors import InputError
-from light.job.file import Overrides, suggestion, validate
+from light.errors import InputError, suggestion
+from light.job.file import Overrides, validate
 from light.job.leaks import leak
 from light.job.lists import sequence_groups, similar_column
 from light.job.schema import Data, Job
@@ -171,7 +171,9 @@ def _user_column(columns: dict[str, Column]) -> str | None:
         if column.named("user userid uid member customer visitor")
         and not (column.is_list or column.is_number)
     ]
-    return max(candidates, key=lambda column: len(column.distinct)).name if candidates else None
+    # In an ad log, a customer may as well be the advertiser.
+    candidates.sort(key=lambda column: (not column.named("customer"), len(column.distinct)))
+    return candidates[-1].name if candidates else None
 
 
 def _group(column: Column, same_request: np.ndarray, user: Column | None) -> str:

@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from light.data.tables import is_list
+
 ID_WORDS = "id ids uid key code hash type cat cate category class genre brand zip sku segment tag"
 NUMBER_WORDS = (
     "count counts cnt num total sum mean avg price cost bid amount age year score rate ratio ctr "
@@ -28,10 +30,6 @@ PACKED_DATES = {8: ("%Y%m%d", "%y%m%d%H"), 10: ("%Y%m%d%H",), 14: ("%Y%m%d%H%M%S
 def words(name: str) -> list[str]:
     """Splits `userId`, `user_id` and `User ID` alike, in lower case."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
-
-
-def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -113,8 +111,8 @@ class Column:
     def is_time(self) -> bool:
         """Whether it holds absolute times, which never recur when the model is served."""
         kind = self.values.type
-        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-            return True
+        if pa.types.is_temporal(kind):
+            return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
         if self.name.lower() == "time" or (self.named(CLOCK_WORDS) and not self.named(SPAN_WORDS)):
             return True
         if (

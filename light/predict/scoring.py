@@ -61,7 +61,7 @@ def _job_for(manifest: Manifest, urls: list[str]) -> Job:
     job.data.format = None
     check_columns(job, urls, [name for name, known in manifest.inputs.items() if known.complete])
     if request := job.data.request:
-        found = light.data.sample(urls, 100, log.file_format(job.data), [request]).column_names
+        found = log.sample(job, urls, 100, [request]).column_names
         job.data.request = request if found else None
     return job
 

@@ -65,7 +65,8 @@ def job_from(flags: argparse.Namespace, template: Path | None = None) -> jobs.Jo
         return jobs.load(flags.job, overrides, flags.ignore)
     if template:  # its features and model, but not its files
         overrides["data"] = {"valid": None, "eval": None} | overrides["data"]
-        return jobs.load(template, overrides, flags.ignore)
+        still_there = jobs.load(template).features.keys() & flags.ignore
+        return jobs.load(template, overrides, still_there)
     if not flags.label:
         raise InputError("--data needs --label, the column that says which rows are clicks.")
     return _infer(overrides, flags.ignore)

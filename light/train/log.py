@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import pyarrow as pa
 import tensorflow as tf
 
 import light.data
@@ -74,6 +75,12 @@ def read(job: Job, files: list[str], specs: Mapping[str, Any], **options: Any) -
         aligned=[names for names in parallel if len(names) > 1],
         **options,
     )
+
+
+def sample(job: Job, files: str | list[str], rows: int, names: list[str]) -> pa.Table:
+    """Raw values of these columns, with text split wherever the job reads a list."""
+    lists = [name for name, feature in job.features.items() if feature.is_list]
+    return light.data.sample(files, rows, file_format(job.data), names, lists)
 
 
 def to_rows(job: Job, batch: Mapping[str, Any]) -> Rows:

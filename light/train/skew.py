@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 import tensorflow as tf
 
 import light.data
+from light.data.tables import Wanted, conform, is_list
 from light.errors import InputError
 from light.exports.manifest import Manifest
-from light.job.traits import is_list
 from light.models import ClickModel
 from light.train import log
 from light.train.evaluate import probabilities
@@ -35,7 +35,7 @@ def check_skew(model: ClickModel, manifest: Manifest, export: Path) -> None:
     rows = log.to_rows(job, batch)
     expected = probabilities(job, model.call(rows.features, rows.splits)).numpy()
 
-    raw = light.data.sample(file, len(expected), log.file_format(job.data), list(specs))
+    raw = log.sample(job, file, len(expected), list(specs))
     serve = tf.saved_model.load(str(export)).signatures["serving_default"]
     splits = batch[light.data.REQUEST_SPLITS].numpy()[: REQUESTS + 1]
     for start, end in pairwise(splits):
@@ -56,6 +56,8 @@ def request_inputs(manifest: Manifest, rows: pa.Table) -> dict[str, tf.Tensor]:
         cells = (
             rows[column].combine_chunks() if column in rows.column_names else pa.nulls(len(rows))
         )
+        value = "NUMBER" if feature.kind == "number" else "ID"
+        cells = conform(cells, Wanted(column, value), "The log")
         if not feature.per_row:
             cells = cells[:1]
         if is_list(cells.type):
@@ -70,10 +72,6 @@ def request_inputs(manifest: Manifest, rows: pa.Table) -> dict[str, tf.Tensor]:
 
 
 def _values(cells: pa.Array, dtype: str) -> Any:
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if pa.types.is_timestamp(cells.type) and dtype == "float32":
-        cells = pc.divide(cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64()), 1e6)
     if pa.types.is_floating(cells.type) and dtype != "float32":
         cells = pc.if_else(pc.is_nan(cells), None, cells).cast(pa.int64())
     if dtype == "string" and pa.types.is_integer(cells.type):

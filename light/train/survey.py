@@ -8,16 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import light.data
-from light.errors import InputError
+from light.data.tables import is_list
+from light.errors import InputError, suggestion
 from light.job import Data, Job
-from light.job.file import suggestion
-from light.job.traits import Column, is_list, is_text
+from light.job.traits import Column, is_text
 from light.train import log
 from light.train.display import say
 from light.train.state import Columns
 
 SURVEY_ROWS = 200_000
 SCHEMA_ROWS = 2_000
+_RARE_ROWS = 20_000  # to find a column that few rows have; more than inference looks at
 _BATCH = 4_096
 _LIST_BATCHES = 2  # lists of numbers are many numbers, so a few batches of them do
 
@@ -69,7 +70,9 @@ def _needs_text(column: Column) -> bool:
 def check_columns(job: Job, files: list[str], names: list[str]) -> pa.Table:
     """A sample of these columns, once it is clear that they are there and suit the job."""
     place, names = ", ".join(files), list(dict.fromkeys(names))
-    table = light.data.sample(files, SCHEMA_ROWS, log.file_format(job.data), names)
+    table = log.sample(job, files, SCHEMA_ROWS, names)
+    if any(n not in table.column_names or table[n].null_count == len(table) for n in names):
+        table = log.sample(job, files, _RARE_ROWS, names)
     for name in names:
         if name not in table.column_names:
             others = set(sample(job.data, files, SCHEMA_ROWS).column_names) - set(names)

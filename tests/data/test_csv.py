@@ -75,6 +75,31 @@ def test_lists(tmp_path, cell):
     assert light.data.sample(tmp_path)["x"].to_pylist()[0] == [1, 22, 3]
 
 
+@pytest.mark.parametrize("form", [list, np.array])
+@pytest.mark.parametrize(
+    ("gap", "ids"), [(nan, [1080.0, 12.0]), (None, [7, 8]), (None, ["a", "b"])]
+)
+def test_a_null_keeps_its_place_in_a_list_that_pandas_wrote(tmp_path, form, gap, ids):
+    cells = [form([gap, *ids] * 20 + [gap]), form([gap])]
+    pd.DataFrame({"i": 0, "x": cells}).to_csv(tmp_path / "log.csv")
+    plain = [value if isinstance(value, str) else int(value) for value in ids]
+    expected = [[-1, *stock_buckets(plain, 99)] * 20 + [-1], [-1]]
+    assert column(tmp_path, "x", Hashed(99, ragged=True)) == expected
+    assert light.data.sample(tmp_path)["x"].to_pylist()[0][1:3] == plain
+
+
+def test_a_quoted_entry_is_one_id_whatever_it_holds(tmp_path):
+    entries = ["hats, wool", "None", "a|b", "kids' shoes"]
+    pd.DataFrame({"i": 0, "x": [entries]}).to_csv(tmp_path / "log.csv")
+    assert column(tmp_path, "x", Hashed(2**40, ragged=True)) == [stock_buckets(entries, 2**40)]
+
+
+def test_a_list_that_numpy_shortened_is_refused(tmp_path):
+    pd.DataFrame({"i": 0, "x": [np.arange(9), np.arange(1024)]}).to_csv(tmp_path / "log.csv")
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r'row 2: "x" has "\.\.\."'):
+        column(tmp_path, "x", Hashed(99, ragged=True))
+
+
 @pytest.mark.parametrize(
     ("value", "spec", "cause"),
     [
@@ -97,7 +122,7 @@ def test_ambiguous_or_absent_columns(tmp_path):
     (tmp_path / "log.csv").write_text("a,b,a\n1,2,3\n")
     with pytest.raises(tf.errors.InvalidArgumentError, match='two columns called "a"'):
         column(tmp_path, "a", Number())
-    with pytest.raises(InputError, match='no column "zz". It has a, b, a'):
+    with pytest.raises(InputError, match='no column "zz". Known: a, b.'):
         column(tmp_path, "zz", Number())
 
 

@@ -104,6 +104,11 @@ def test_lists_are_matched_by_their_values(log, random):
     assert inferred.model.category == "c"
 
 
+def test_a_user_goes_before_a_customer(log, random):
+    people = {"userid": log["rid"] % 50, "customer": random.integers(900, size=ROWS)}
+    assert infer(log | people).job.data.user == "userid"
+
+
 def test_times_and_row_ids_are_no_features(log, random):
     seconds = 1_790_000_000 + random.integers(10**6, size=ROWS)
     unusable = {
@@ -113,6 +118,7 @@ def test_times_and_row_ids_are_no_features(log, random):
         "fractional": seconds + 0.5,
         "typed": seconds.astype("datetime64[s]"),
         "written": seconds.astype("datetime64[s]").astype(str),
+        "waited": (seconds % 60).astype("timedelta64[s]"),
         "day": 20270101 + random.integers(9, size=ROWS),
         "past": [[second] for second in seconds],
         "request_id": log["rid"],

@@ -14,6 +14,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from light import job as jobs
 from light.train import simulator
 from light.train.cli import main
+from light.train.survey import check_files
+from tests.data.logs import write_rows
 
 
 @pytest.fixture
@@ -47,6 +49,7 @@ def test_the_same_command_again_changes_nothing(run):
 
 def test_init_from_reuses_the_earlier_job(run, tmp_path):
     flags = ["--data", run.folder / "eval.parquet", "--epochs", 1, "--init-from", run.output]
+    flags += ["--ignore", "request_id"]  # as a daily command would, though it is no feature
     main([*map(str, flags), "--output", str(tmp_path)])
     job, earlier = jobs.load(tmp_path / "job.yaml"), jobs.load(run.output / "job.yaml")
     assert (job.features, job.data.eval) == (earlier.features, None)
@@ -130,6 +133,21 @@ def test_bad_flags_end_in_one_message(small_job, fails, tmp_path):
     assert "not the folder of a run" in fails(*flags, "--init-from", tmp_path)
     (tmp_path / "eval.csv").write_text("y,request,user,item\n1,1,1,1\n")
     assert 'eval.csv has no column "x"' in fails(*flags, "--eval", tmp_path / "eval.csv")
+
+
+def test_a_misspelt_ignore_does_not_train_on_the_column(small_job, fails, tmp_path):
+    (tmp_path / "job.yaml").write_text(jobs.dump(small_job(100)))
+    assert 'Did you mean "item"' in fails(tmp_path / "job.yaml", "--ignore", "itme")
+    assert list(jobs.load(tmp_path / "job.yaml", ignore=["item"]).features) == ["user", "x"]
+
+
+def test_a_feature_that_the_first_examples_lack_keeps_its_type(tmp_path):
+    rows = [{"y": n % 2} | ({"coupon": "spring"} if n > 5000 else {}) for n in range(5100)]
+    write_rows(tmp_path / "log", rows)
+    data = {"train": str(tmp_path / "log"), "label": "y"}
+    coupon = {"group": "ad", "kind": "id", "buckets": 9}
+    job = jobs.validate({"data": data, "features": {"coupon": coupon}})
+    assert check_files(job).text == ["coupon"]
 
 
 def test_a_cut_file_is_no_shorter_epoch(shared_data, fails, tmp_path):

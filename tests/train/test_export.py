@@ -165,6 +165,24 @@ def test_ids_too_large_for_int64_are_taken_as_strings(small_job, tmp_path):
     assert Manifest.read(tmp_path / "out/model/1").inputs["item"].dtype == "string"
 
 
+def test_csv_lists_that_only_the_job_shows_to_be_lists_are_exported(small_job, tmp_path):
+    job = small_job(200, features={"tags": {"group": "ad", "kind": "ids", "buckets": 99}})
+    log = pq.read_table(job.data.train[0]).to_pandas()
+    log.assign(tags=np.where(log["y"], "new,sale", "eco")).to_csv(job.data.train[0])
+    train(job, tmp_path / "out")
+    assert Manifest.read(tmp_path / "out/model/1").inputs["tags"].dtype == "string"
+
+
+def test_dates_and_durations_are_exported_as_seconds(small_job, tmp_path):
+    def times(log):
+        return {"x": log["item"].astype("datetime64[D]"), "age": log["item"].astype("m8[ms]")}
+
+    train(
+        small_job(200, times, features={"age": {"group": "ad", "kind": "number"}}), tmp_path / "out"
+    )
+    assert Manifest.read(tmp_path / "out/model/1").inputs["age"].dtype == "float32"
+
+
 def test_an_export_that_disagrees_with_the_trainer_is_not_published(small_job, tmp_path):
     across_rows = keras.layers.Lambda(lambda units: units - tf.reduce_mean(units, axis=0))
     with pytest.raises(InputError, match="not published"):
