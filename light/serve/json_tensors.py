@@ -12,8 +12,8 @@ from light.serve.signature import Signature
 from light.serve.tensors import FLOAT, INT64, NUMPY, STRING, Spec, Tensors
 
 _KINDS: dict[int, tuple[set[type], str]] = {
-    INT64: ({int}, "integers of 64 bits"),
-    FLOAT: ({int, float}, "numbers"),
+    INT64: ({int}, "integers of 64 bits; a missing id is -9223372036854775808"),
+    FLOAT: ({int, float}, "numbers; a missing one is NaN"),
     STRING: ({str, dict}, 'strings, or bytes as {"b64": "..."}'),
 }
 
