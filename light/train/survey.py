@@ -81,7 +81,7 @@ def check_columns(job: Job, files: list[str], names: list[str]) -> pa.Table:
         feature, kind = job.features.get(name), table[name].type
         if feature is None or table[name].null_count == len(table):
             continue
-        if feature.kind == "number" and is_text(kind):
+        if feature.kind == "number" and is_text(kind) and not _spells_numbers(table[name]):
             problem, fix = "strings, but the job reads it as a number", "id"
         elif is_list(kind) and not feature.is_list:
             problem, fix = "lists, but the job reads one value a row", "ids"
@@ -92,6 +92,15 @@ def check_columns(job: Job, files: list[str], names: list[str]) -> pa.Table:
             f'Set features.{name}.kind to "{fix}" in the job file, or fix the column.'
         )
     return table
+
+
+def _spells_numbers(text: pa.ChunkedArray) -> bool:
+    """A sample of CSV shows an hour like "08" as text, since it could be an id."""
+    try:
+        (pc.list_flatten(text) if is_list(text.type) else text).cast(pa.float64())
+    except pa.ArrowException:
+        return False
+    return True
 
 
 def survey(job: Job) -> Survey:

@@ -109,6 +109,7 @@ def test_help_and_job_mistakes_do_not_import_tensorflow(command, tmp_path):
         (lambda log: {"y": ["yes"] * 2000}, '"y"'),
         (lambda log: {"y": [0] * 2000}, "nothing to learn"),
         (lambda log: {"x": ["cheap"] * 2000}, 'Set features.x.kind to "id"'),
+        (lambda log: {"x": ["1.5"] * 2000}, '"x" holds strings'),
         (lambda log: {"item": [[1, 2]] * 2000}, 'Set features.item.kind to "ids"'),
         (lambda log: {"item": log["x"]}, '"item"'),
         (lambda log: {name: values[:0] for name, values in log.items()}, "The log is empty"),

@@ -165,9 +165,10 @@ def test_ids_too_large_for_int64_are_taken_as_strings(small_job, tmp_path):
     assert Manifest.read(tmp_path / "out/model/1").inputs["item"].dtype == "string"
 
 
-def test_csv_lists_that_only_the_job_shows_to_be_lists_are_exported(small_job, tmp_path):
+def test_csv_lists_and_numbers_that_only_the_job_marks_are_exported(small_job, tmp_path):
     job = small_job(200, features={"tags": {"group": "ad", "kind": "ids", "buckets": 99}})
     log = pq.read_table(job.data.train[0]).to_pandas()
+    log["x"] = log["item"].map("{:02d}".format)
     log.assign(tags=np.where(log["y"], "new,sale", "eco")).to_csv(job.data.train[0])
     train(job, tmp_path / "out")
     assert Manifest.read(tmp_path / "out/model/1").inputs["tags"].dtype == "string"
