@@ -1,4 +1,3 @@
-
 __version__: str
 from . import data as data
 from . import gpu as gpu
