@@ -127,7 +127,7 @@ class BuildNative(build_ext):
     def units(self, folder: str, flags: Callable[[], list[str]]) -> list[Unit]:
         """Portable objects come first: of two copies of an inline function, the first is kept."""
         settings = zlib.crc32(repr([CXX, FLAGS, INSTRUCTION_SETS]).encode())
-        objects = Path(self.build_temp, f"tensorflow-{TENSORFLOW.version}-{settings:x}", folder)
+        objects = Path("build", f"tensorflow-{TENSORFLOW.version}-{settings:x}", folder)
         objects.mkdir(parents=True, exist_ok=True)
         sources = sorted(Path("csrc", folder).glob("*.cc"))
         vector = [source for source in sources if source.name.endswith(".simd.cc")]

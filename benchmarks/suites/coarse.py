@@ -37,7 +37,7 @@ def run(quick: bool) -> Iterator[Row]:
 
     def fit() -> tuple[int, float]:
         ends: list[float] = []
-        clock = LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
+        clock = LambdaCallback(on_train_batch_end=lambda *_, **__: ends.append(time.perf_counter()))
         model.fit(examples, verbose=0, shuffle=False, callbacks=[clock])
         return len(files) * COARSE.rows_per_file, max(ends)
 
