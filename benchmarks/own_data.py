@@ -12,8 +12,9 @@ from benchmarks.harness import Row, pin
 from benchmarks.workloads import Column
 from light._native import core
 from light.data.formats import detect
+from light.data.tables import is_list
 from light.errors import InputError
-from light.job.traits import is_list, is_text
+from light.job.traits import is_text
 
 _MOST_BYTES = 200 << 20  # whole files, until there are so many
 

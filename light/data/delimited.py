@@ -83,7 +83,8 @@ def _try_layout(text: str, delimiter: str, names: Sequence[str] | None) -> _Layo
     if names:
         return _Layout(widths[width] / len(rows), list(names), delimiter, 0)
     for index, (row, line) in enumerate(rows):
-        if len(row) >= width and 2 * sum(bool(cell.strip()) for cell in row) > width:
+        filled = [bool(cell.strip()) for cell in row]
+        if len(row) >= width and (2 * sum(filled) > width or filled == [False, True]):  # an index
             return _Layout(widths[width] / max(len(rows) - index / 2, 1), row, delimiter, line)
     return _Layout(0, rows[0][0], delimiter, rows[0][1])
 

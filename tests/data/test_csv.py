@@ -139,3 +139,8 @@ def test_movielens(shared_data):
             expected = [row[key].encode() for row in csv.DictReader(file)]
         batches = light.data.read(path, {key: tf.io.FixedLenFeature([], tf.string)}, 30_000)
         assert np.concatenate([batch[key] for batch in batches]).tolist() == expected
+
+
+def test_one_column_beside_the_unnamed_index_of_pandas(tmp_path):
+    pd.DataFrame({"x": [5, 6]}).to_csv(tmp_path / "log.csv")
+    assert column(tmp_path, "x", Number()) == [5, 6]
