@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "core/error.h"
@@ -95,6 +96,7 @@ class Isal final : public Inflater {
 
   Progress Run(std::string_view& input, char* out, size_t room) override {
     constexpr int kFinished = 5, kWrongChecksum = -6;
+    constexpr size_t kLongestCopy = 258 + 2;  // with the literals that may come in the same step
     state_.next_in = input.data(), state_.avail_in = input.size();
     state_.next_out = out, state_.avail_out = room;
     const int result = api.isal_inflate(&state_);
@@ -102,6 +104,8 @@ class Isal final : public Inflater {
     Progress progress{room - state_.avail_out, state_.block_state == kFinished};
     if (result != 0) {
       progress.fault = result == kWrongChecksum ? "incorrect data check" : "invalid stream";
+      // A copy from too far back counts as written, but leaves whatever the memory held before.
+      if (result != kWrongChecksum) progress.written -= std::min(progress.written, kLongestCopy);
     } else if (progress.finished) {
       const uint64_t ahead = state_.read_in >> (state_.read_in_length % 8);
       progress.surplus.assign(reinterpret_cast<const char*>(&ahead), state_.read_in_length / 8);

@@ -16,10 +16,12 @@ std::string Padded(std::string_view name) { return std::string(name).append(Bloc
 bool ReadEntry(std::string_view& map, std::string_view& name, std::string_view& value) {
   std::string_view entry;
   if (!wire::ReadField(map, 1, entry)) return false;
-  const bool whole = entry.data()[0] == Delimited(1)
-                         ? wire::ReadField(entry, 1, name) && wire::ReadField(entry, 2, value)
-                         : wire::ReadField(entry, 2, value) && wire::ReadField(entry, 1, name);
-  return whole && entry.empty();
+  name = value = entry.substr(0, 0);
+  for (int field = 0; field < 2; ++field) {
+    const bool is_name = entry.data()[0] == Delimited(1);
+    if (!wire::ReadField(entry, is_name ? 1 : 2, is_name ? name : value)) return false;
+  }
+  return entry.empty();
 }
 
 }  // namespace

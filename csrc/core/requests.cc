@@ -13,7 +13,7 @@ namespace {
 // The stored bytes of a key; empty if it is missing, as an id would be.
 std::string_view KeyInFeature(std::string_view feature) {
   if (feature.empty()) return {};
-  const int kind = feature[0] >> 3;
+  const int kind = uint8_t(feature[0]) >> 3;
   std::string_view list, value;
   if (!wire::ReadField(feature, kind, list) || list.empty()) return {};
   if (list[0] != wire::Delimited(1)) {

@@ -31,7 +31,7 @@ def feature(value):
 
 def example(row):
     features = {name: feature(value) for name, value in row.items()}
-    return tf.train.Example(features={"feature": features}).SerializeToString()
+    return tf.train.Example(features={"feature": features}).SerializeToString(deterministic=True)
 
 
 def sequence_example(context, steps):
@@ -39,7 +39,7 @@ def sequence_example(context, steps):
     features = {name: feature(value) for name, value in context.items()}
     return tf.train.SequenceExample(
         context={"feature": features}, feature_lists={"feature_list": lists}
-    ).SerializeToString()
+    ).SerializeToString(deterministic=True)
 
 
 def write_records(path, records, compression=""):
