@@ -1,0 +1,1 @@
+"""A package, so that its servers and their environment variables end with its tests."""
