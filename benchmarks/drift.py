@@ -15,12 +15,13 @@ import pyarrow.parquet as pq
 from matplotlib.figure import Figure
 
 import light.job
+from benchmarks.harness import DOCS
 from light.command import start_tensorflow
 from light.exports import versions
 from light.job.ranking import auc
 from light.train import simulator
 
-PLOT = Path(__file__).parents[1] / "docs" / "drift.png"
+PLOT = DOCS / "drift.png"
 APPEAL = 1.2  # the spread of items' logits
 WANDER = 0.15  # the part of it that is drawn anew each hour
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from testbed import hadoop
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
 settings.register_profile("light", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -33,3 +35,12 @@ def form(request):
 def unavailable():
     """To call with the reason when a service is missing: it skips, but in CI it fails."""
     return pytest.fail if os.environ.get("CI") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def jdk(unavailable):
+    """The JDK's folder, for tests that start HDFS."""
+    try:
+        return hadoop.java_home()
+    except FileNotFoundError as error:
+        unavailable(str(error))

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
 from benchmarks import load
-from benchmarks.harness import Row, race
+from benchmarks.harness import DOCS, Row, race
 from benchmarks.load import Server, visits
 
 CORES = 2
@@ -21,7 +21,7 @@ CANDIDATES = 300
 HISTORIES = (128, 256, 512, 1024)
 DEPLOYMENTS = {"parallel": "rank", "serial": "serving_default"}
 ROUNDS = 3
-PLOT = Path(__file__).parents[2] / "docs" / "serving-latency.png"
+PLOT = DOCS / "serving-latency.png"
 
 Curves = dict[tuple[str, int], list[np.ndarray]]
 """For each deployment and history length, each round's latencies."""

@@ -1,7 +1,6 @@
 """The profiler names each planted bottleneck. The `advice` benchmark times its advice."""
 
 import os
-import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,11 +17,11 @@ ADVICE = {
 
 
 @pytest.mark.parametrize("bottleneck", PLANTED)
-def test_it_is_named(bottleneck, tmp_path, monkeypatch, unavailable):
+def test_it_is_named(bottleneck, tmp_path, monkeypatch, unavailable, request):
     if bottleneck == "communication" and (os.geteuid() or not find_spec("horovod")):
         unavailable("A slow link needs root and Horovod")
-    if bottleneck == "fetch" and not shutil.which("javac"):
-        unavailable("HDFS needs a JDK")
+    if bottleneck == "fetch":
+        request.getfixturevalue("jdk")
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     with PLANTED[bottleneck](tmp_path) as planted:
         found = planted.profile(seconds=2)

@@ -8,15 +8,11 @@ from light.exports.manifest import Manifest
 from light.train import output
 from light.train.cli import main
 from light.train.places import on_disk, place
-from testbed import hadoop, hdfs
+from testbed import hdfs
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory, unavailable):
-    try:
-        hadoop.java_home()
-    except FileNotFoundError as error:
-        unavailable(str(error))
+def root(tmp_path_factory, jdk):
     settings = hdfs.write_settings(tmp_path_factory.mktemp("conf"), {"dfs.replication": 1})
     with (
         hdfs.Cluster(tmp_path_factory.mktemp("hdfs")) as cluster,

@@ -10,7 +10,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from light.data.stores import File, filesystem
-from testbed import hadoop, hdfs
+from testbed import hdfs
 from testbed.proxy import Proxy
 
 
@@ -51,14 +51,6 @@ class Folder:
 
     def hang_up(self):
         raise ConnectionResetError
-
-
-@pytest.fixture(scope="session")
-def jdk():
-    try:
-        return hadoop.java_home()
-    except FileNotFoundError as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 @pytest.fixture(scope="package")

@@ -11,7 +11,7 @@ from light import job as jobs
 from light.data.stores import filesystem
 from light.train.cli import main
 from light.train.places import place
-from testbed import hadoop, hdfs
+from testbed import hdfs
 
 
 def test_each_row_is_learnt_once_across_sigkill_and_sigterm(site, tmp_path):
@@ -48,11 +48,7 @@ def test_refusals(flags, message, tmp_path, capsys):
     assert message in capsys.readouterr().err
 
 
-def test_log_and_output_on_hdfs(site, tmp_path, unavailable):
-    try:
-        hadoop.java_home()
-    except FileNotFoundError as error:
-        unavailable(str(error))
+def test_log_and_output_on_hdfs(site, tmp_path, jdk):
     (tmp_path / "hdfs").mkdir()
     with hdfs.Cluster(tmp_path / "hdfs") as cluster:
         files, output = filesystem(cluster.url)[0], place(f"{cluster.url}/out")
