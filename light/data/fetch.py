@@ -2,20 +2,12 @@
 
 import atexit
 import threading
-import time
 from contextlib import suppress
 from functools import cache
 
-import pyarrow as pa
-
 from light._native import core
-from light.data import tables
-from light.data.faults import DamageError, code_of, logger, report
-from light.data.parquet import ParquetFile
-from light.data.source import Source
-from light.data.stores import File, request_size
-
-_FIRST_READ = 256 << 10  # reads double from here, so that the first batch need not wait long
+from light.data.faults import code_of, logger
+from light.data.fetchers import fetcher_for
 
 _running: dict[threading.Thread, core.Feed] = {}
 
@@ -55,8 +47,7 @@ def _stop(errands: threading.Thread) -> None:
 
 
 def _serve(feed: core.Feed) -> None:
-    source = Source.model_validate_json(feed.options)
-    fetcher = _Bytes(feed, source) if source.format == "tfrecord" else _Tables(feed, source)
+    fetcher = fetcher_for(feed)
     with suppress(core.Error):  # the reader was closed
         while file := feed.next_file():
             try:
@@ -69,47 +60,3 @@ def _serve(feed: core.Feed) -> None:
             else:
                 feed.end_file()
     del _running[threading.current_thread()]
-
-
-class _Bytes:
-    def __init__(self, feed: core.Feed, source: Source) -> None:
-        self._feed, self._source = feed, source
-        self._read_size = _FIRST_READ
-
-    def fetch(self, file: core.File) -> None:
-        split, most = file.split, request_size(file.split.url)
-        with self._source.open(File(split.url, split.size), self._feed.cancelled) as stream:
-            stream.seek(file.offset)
-            while stream.tell() < split.size:
-                room = memoryview(self._feed.room())[: self._read_size]
-                self._feed.commit(stream.readinto(room) or 0)
-                self._read_size = min(2 * self._read_size, most)
-
-
-class _Tables:
-    def __init__(self, feed: core.Feed, source: Source) -> None:
-        self._feed, self._source = feed, source
-
-    def fetch(self, file: core.File) -> None:
-        try:
-            self._fetch(file)
-        except DamageError as error:
-            report(error, self._source.skip_corrupt, "the rest of the file")
-
-    def _fetch(self, file: core.File) -> None:
-        split, columns = file.split, self._source.columns
-        with self._source.open_table(File(split.url, split.size), self._feed.cancelled) as table:
-            if isinstance(table, ParquetFile):
-                key = columns[-1] if columns[-1].value == "KEY" else None
-                rows = table.share(split.first, split.last, key)
-                batches = table.batches(columns, range(max(rows.start, file.row), rows.stop))
-            else:
-                batches = table.batches(columns)
-            counted = time.thread_time_ns()
-            for first_row, arrays in batches:
-                cast = [
-                    tables.conform(*pair, split.url) for pair in zip(arrays, columns, strict=True)
-                ]
-                core.count_inflate(time.thread_time_ns() - counted)
-                counted = time.thread_time_ns()
-                self._feed.put_table(pa.record_batch(cast, [""] * len(cast)), first_row)

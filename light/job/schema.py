@@ -37,6 +37,7 @@ class Data(Section):
     format: Literal["tfrecord", "parquet", "csv"] | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     names: list[str] | None = None
+    on_corrupt: Literal["raise", "skip"] | None = None
     readers: Annotated[int, Field(gt=0, le=1024)] | None = None
     buffers: Annotated[int, Field(gt=0, le=1024)] | None = None
 
@@ -104,6 +105,7 @@ class Train(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     shuffle_buffer: Annotated[int, Field(ge=0)] = 100_000
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
+    expect: list[Literal["uncalibrated", "perfect"]] | None = None
 
 
 class Follow(Section):

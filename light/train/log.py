@@ -7,6 +7,7 @@ import pyarrow as pa
 import tensorflow as tf
 
 import light.data
+from light.data.stores import Files
 from light.job import Data, Job
 from light.train.step import Rows
 
@@ -67,7 +68,7 @@ def scored_features(job: Job) -> list[str]:
     return [name for name, feature in job.features.items() if feature.group != "bias"]
 
 
-def read(job: Job, files: list[str], specs: Mapping[str, Any], **options: Any) -> tf.data.Dataset:
+def read(job: Job, files: Files, specs: Mapping[str, Any], **options: Any) -> tf.data.Dataset:
     """Batches of whole requests, in which request-side features have one entry a request."""
     features = {name: feature for name, feature in job.features.items() if name in specs}
     parallel = [
@@ -80,6 +81,7 @@ def read(job: Job, files: list[str], specs: Mapping[str, Any], **options: Any) -
         specs,
         format=file_format(job.data),
         buffers=job.data.buffers,
+        on_corrupt=job.data.on_corrupt or "raise",
         group_by=job.data.request,
         shared=[name for name, feature in features.items() if not feature.per_row],
         aligned=[names for names in parallel if len(names) > 1],

@@ -23,7 +23,7 @@ def start(job: Job, step: Step, init_from: Place | None = None) -> State:
     """Readies the step's model for a new run."""
     columns = check_files(job)
     found = survey(job)
-    trained = b"".join(ledger.entry(file.url) for file in list_files(job.data.train))
+    trained = ledger.of_files(list_files(job.data.train))
     if init_from is None:
         step.model.adapt(found.numbers, found.click_rate)
     else:

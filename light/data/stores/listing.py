@@ -17,24 +17,33 @@ from light.data.stores.urls import Store, connect, locate
 from light.data.stores.worker import Worker
 from light.errors import InputError
 
-Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | File]
 
 _HIDDEN = ("_", ".")
+_UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".inprogress", "._copying_")
 _WILDCARD = re.compile(r"[*?\[{]")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+
+def is_data(name: str) -> bool:
+    """Whether a file or folder of this name is part of a log: not hidden, and not being copied."""
+    return not name.startswith(_HIDDEN) and not name.lower().endswith(_UNFINISHED)
 
 
 def list_files(files: Files, *, timeout: float = 60.0) -> list[File]:
     """The files of each entry, sorted, and the entries in the order given.
 
-    A folder stands for all that is below it. Folders and wildcards leave out names that start with
-    "_" or ".". An entry with no file is an InputError, and so is a store that fails, or does not
-    answer a request within `timeout` seconds.
+    A folder stands for all that is below it. Folders and wildcards leave out the names that
+    `is_data` refuses. An entry with no file is an InputError, and so is a store that fails, or does
+    not answer a request within `timeout` seconds. A `File` that was listed before is kept.
     """
     entries = [files] if isinstance(files, str | os.PathLike) else list(files)
     found: list[File] = []
     with closing(Worker(cancelled=lambda: False)) as worker:
         for entry in entries:
+            if isinstance(entry, File):
+                found.append(entry)
+                continue
             if not isinstance(entry, str | os.PathLike) or entry == "":
                 raise InputError(f"Expected a path, folder, glob or URL, but got {entry!r}.")
             store, path = locate(entry)
@@ -47,8 +56,9 @@ def list_files(files: Files, *, timeout: float = 60.0) -> list[File]:
             if not matches:
                 raise InputError(f"No file matches {entry}.")
             found += matches
-    # A shell's `logs/*` names _SUCCESS in full.
-    found = [f for f in found if f.size or not os.path.basename(f.url).startswith(_HIDDEN)]
+    if len(entries) > 1:  # a shell's `logs/*` names _SUCCESS and unfinished files in full
+        found = [file for file in found if is_data(os.path.basename(file.url))] or found
+    found = [file for file in found if file.size or is_data(os.path.basename(file.url))]
     if not found:
         raise InputError("No data file was given.")
     return found
@@ -91,11 +101,11 @@ class _Search:
             raise OSError(f"{info.path} is a broken link, a pipe or a device")
         elif self._store.holds_objects:  # one request lists a thousand keys, however deep
             for child in self._children(info, recursive=True):
-                if child.is_file and not re.search("/[_.]", child.path[len(info.path) :]):
+                if child.is_file and all(map(is_data, child.path[len(info.path) :].split("/"))):
                     yield child
         else:
             for child in self._children(info):
-                if not child.base_name.startswith(_HIDDEN):
+                if is_data(child.base_name):
                     yield from self._files(child)
 
     def _children(self, folder: fs.FileInfo, recursive: bool = False) -> list[fs.FileInfo]:
@@ -123,8 +133,7 @@ def fits(name: str, pattern: str) -> bool:
     if choice := _CHOICE.search(pattern):
         before, after = pattern[: choice.start()], pattern[choice.end() :]
         return any(fits(name, before + word + after) for word in choice[1].split(","))
-    hidden = () if pattern.startswith(_HIDDEN) else _HIDDEN
-    return fnmatchcase(name, pattern) and not name.startswith(hidden)
+    return fnmatchcase(name, pattern) and (is_data(name) or not is_data(pattern))
 
 
 def _glob(infos: list[fs.FileInfo], pattern: str) -> list[fs.FileInfo]:

@@ -17,7 +17,6 @@ from light.train.online import lookups
 from light.train.online.progress import Arrival
 
 SUCCESS = "_SUCCESS"
-UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".inprogress", "._copying_")
 LOOKS = 100
 """A poll looks at so many of the folders that changed last, and in turn at as many others."""
 SETTLE_SECONDS = 2.0
@@ -120,8 +119,7 @@ class Watcher:
         for name in sorted(children.keys() - folder.names):
             path = posixpath.join(folder.path, name)
             patterns = frozenset(rest for p in folder.patterns for rest in _after(p, name))
-            wanted = patterns and not name.lower().endswith(UNFINISHED)
-            if wanted and not self._is_known(store.url(path)):
+            if patterns and not self._is_known(store.url(path)):
                 found = children[name] or lookups.info(store, path)
                 if found.type == fs.FileType.Directory:
                     self._enter(_Folder(store, path, patterns, folder), name)
