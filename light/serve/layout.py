@@ -1,5 +1,6 @@
 """How the inputs of one request belong together: checks them, cuts them and splits them."""
 
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
@@ -13,22 +14,22 @@ MAX_LIST = 1024
 
 
 class Layout:
-    def __init__(self, manifest: Manifest, max_candidates: int) -> None:
-        job, inputs = manifest.job, manifest.inputs
+    def __init__(self, manifest: Manifest, hashed: Collection[str], max_candidates: int) -> None:
+        """`hashed` are the inputs that the signature `hash` takes."""
+        inputs, ad = manifest.inputs.values(), manifest.group("ad")
         self.max_candidates = max_candidates
-        ad = [inputs[column] for column in job.columns("ad")]
         self.per_candidate = [known.lengths or known.name for known in ad] + [manifest.hidden]
         self.ad_lists = {known.name: known.lengths for known in ad if known.lengths}
         """From the name of the flat values to that of the lengths."""
         self.user, self._history, self._organic = (
-            [inputs[column].name for column in job.columns(group)]
+            [known.name for known in manifest.group(group)]
             for group in ("user", "history", "organic")
         )
         self.prepared = self.user + self._history
         """The inputs that are known before retrieval."""
-        self._reach = {known.name: job.length(column) for column, known in inputs.items()}
-        self._buckets = {known.name: job.buckets(column) for column, known in inputs.items()}
-        self._short = job.model.short
+        self._reach = {known.name: known.max_length for known in inputs}
+        self._buckets = {known.name: known.buckets for known in inputs if known.name in hashed}
+        self._short = manifest.short_history
 
     def check(self, inputs: Tensors) -> None:
         count = _common_length(inputs, self.per_candidate, self.max_candidates)

@@ -25,7 +25,8 @@ class Model:
     def __init__(self, stages: Stages, cache: StateCache) -> None:
         self.number, self.fingerprint = stages.number, stages.fingerprint
         self._stages, self._cache = stages, cache
-        self.layout = Layout(stages.manifest, stages.options.max_candidates)
+        hashed = stages.signatures["hash"].inputs if "hash" in stages.signatures else {}
+        self.layout = Layout(stages.manifest, hashed, stages.options.max_candidates)
         self._state_name = stages.manifest.state
         after_pre = stages.signatures.get("mid_post")
         self._state_shape = after_pre.inputs[self._state_name].shape if after_pre else None

@@ -4,12 +4,17 @@ import keyword
 import re
 
 from light.exports.manifest import Input, Manifest
-from light.train.state import State
+from light.job import Job
+from light.job.file import SPLITS
+from light.train.state import Columns, State
 
 
 def describe(state: State) -> Manifest:
+    return describe_job(state.job, state.plan.columns, state.plan.run, state.best_epoch)
+
+
+def describe_job(job: Job, columns: Columns, run: str, epoch: int) -> Manifest:
     """Names the inputs after the columns, as far as TensorFlow allows."""
-    job, columns = state.job, state.plan.columns
     features = {name: f for name, f in job.features.items() if f.group != "bias"}
     names = {column: column for column in features if _valid(column) == column}
     taken = set(names)
@@ -28,17 +33,24 @@ def describe(state: State) -> Manifest:
         inputs[column] = Input(
             name=name,
             dtype="float32" if feature.kind == "number" else id_dtype,
+            group=feature.group,
+            is_list=feature.is_list,
             complete=column in columns.complete,
             lengths=unique(f"{name}_lengths") if feature.per_row and feature.is_list else None,
+            max_length=job.length(column),
+            buckets=job.buckets(column) or None,
         )
-    return Manifest(
-        run=state.plan.run,
-        epoch=state.best_epoch,
-        job=job,
+    manifest = Manifest(
+        run=run,
+        epoch=epoch,
         inputs=inputs,
         state=unique("state"),
         hidden=unique("hidden"),
+        short_history=job.model.short,
+        training=job.model_dump(mode="json", exclude={"data": set(SPLITS)}),
     )
+    manifest.job = job  # with its paths, for the check before publishing; it is never written
+    return manifest
 
 
 def _valid(name: str) -> str:

@@ -7,9 +7,10 @@ import pytest
 import tensorflow as tf
 
 from light import job as jobs
-from light.exports.manifest import Input, Manifest
 from light.train.build import build_model
 from light.train.export import save
+from light.train.manifest import describe_job
+from light.train.state import Columns
 from tests.serve.servers import Server, request
 
 FEATURES = {
@@ -32,21 +33,8 @@ def export(path, seed=0, kind="pcdf", features=FEATURES):
     model, random = build_model(job), np.random.default_rng(seed)
     for weight in model.trainable_variables:
         weight.assign(random.normal(0, 0.3, weight.shape))
-    inputs = {
-        name: Input(
-            name=name,
-            dtype="float32"
-            if feature.kind == "number"
-            else "string"
-            if job.table(name) == "item"
-            else "int64",
-            complete=True,
-            lengths="tags_lengths" if name == "tags" else None,
-        )
-        for name, feature in job.features.items()
-    }
-    names = {"state": "state", "hidden": "hidden"}
-    save(model, Manifest(run="run", epoch=1, job=job, inputs=inputs, **names), path)
+    text = [name for name in features if job.table(name) == "item"]
+    save(model, describe_job(job, Columns(text=text, complete=list(features)), "run", 1), path)
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from light.exports.manifest import Manifest
+from light.serve.layout import Layout
 from light.serve.options import Options
-from light.serve.refusals import Deadline
+from light.serve.refusals import Deadline, Refusal
 from light.serve.repository import Repository
 from tests.serve.conftest import FEATURES, export
 from tests.serve.servers import request
@@ -51,3 +53,10 @@ def test_a_bid_may_also_be_a_feature(tmp_path):
     ranked = predict("rank", inputs)
     assert ranked["order"].tolist() == np.argsort(-ranked["score"] * inputs["bid"]).tolist()
     assert ranked["order"][-1] == 0
+
+
+def test_only_what_hash_takes_must_be_a_bucket(exports):
+    layout = Layout(Manifest.read(exports / "1"), hashed=["user"], max_candidates=9)
+    layout.check_buckets({"user": np.array(100), "tags": np.array([10**12])})
+    with pytest.raises(Refusal, match="below 101"):
+        layout.check_buckets({"user": np.array(101)})

@@ -102,6 +102,13 @@ def test_predict_passes_over_rolled_back_versions(run, stock_scores, tmp_path):
     np.testing.assert_allclose(pq.read_table(tmp_path / "scores")["score"], stock_scores, atol=1e-5)
 
 
+def test_no_file_holds_a_path_of_the_log_or_the_run(run):
+    for path in (run.output / "model/1").rglob("*"):
+        content = path.read_bytes() if path.is_file() else b""
+        for secret in (run.folder.name, str(run.folder.parent), ".parquet", ".partial"):
+            assert secret.encode() not in content, path
+
+
 def test_inputs_have_the_promised_types_and_shapes(export):
     specs = export.signatures["serving_default"].structured_input_signature[1]
     described = {name: (spec.dtype.name, spec.shape.as_list()) for name, spec in specs.items()}
