@@ -33,6 +33,12 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--init-from", metavar="DIR", help="start from what an earlier run learnt")
     add("--follow", action="store_true", help="go on training on files as they arrive")
+    add(
+        "--expect",
+        action="append",
+        choices=["uncalibrated", "perfect"],
+        help="export the model even if it is that",
+    )
     add_job_flags(parser)
     add = add_machine_flags(parser).add_argument
     add("--restarts", type=whole_number(0), metavar="N", help="times to resume after losing one")

@@ -15,7 +15,7 @@ SAMPLE_ROWS = 10_000
 _SECTIONS = {
     "data": ("train", "valid", "eval", "label", "request", "weight", "negative_rate"),
     "model": ("kind",),
-    "train": ("epochs", "batch_size", "seed"),
+    "train": ("epochs", "batch_size", "seed", "expect"),
 }
 
 

@@ -23,6 +23,7 @@ _FREE_KEYS = (
     "data.buffers",
     "train.epochs",
     "train.checkpoint_seconds",
+    "train.expect",
 )
 
 
