@@ -1,11 +1,13 @@
 // The wheels ship no headers, so the two stream structs are declared here, as the stable ABIs of
-// libz-ng.so.2 and libisal.so.2 lay them out.
+// libz-ng.so.2 and libisal.so.2 lay them out. zlib-ng checks its struct's size itself. ISA-L checks
+// nothing, so it is tried at load, and zlib-ng takes its place if it fails.
 #include "core/codecs.h"
 
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "core/error.h"
 #include "core/simd.h"
@@ -47,6 +49,7 @@ struct {
   void (*isal_init)(IsalState*);
   int (*isal_inflate)(IsalState*);
   uint32_t (*crc32c)(const char*, int size, uint32_t crc);
+  bool isal_fits;
 } api;
 
 template <typename Function>
@@ -118,6 +121,35 @@ class Isal final : public Inflater {
   IsalState state_;
 };
 
+// Whether ISA-L clears the fields declared above and stays within the struct. This gives it no
+// pointer to follow, so it is safe whatever the true layout is.
+bool IsalClearsItsFields() {
+  const auto states = std::make_unique<IsalState[]>(2);  // the second shows an overrun
+  std::memset(states.get(), 0xff, 2 * sizeof(IsalState));
+  api.isal_init(states.get());
+  const IsalState& s = states[0];
+  const char* after = reinterpret_cast<const char*>(&states[1]);
+  return !s.next_out && !s.avail_out && !s.total_out && !s.next_in && !s.read_in && !s.avail_in &&
+         !s.read_in_length && !s.block_state && !s.crc_flag &&
+         std::all_of(after, after + sizeof s, [](char byte) { return byte == '\xff'; });
+}
+
+// Whether it inflates a gzip member, and accounts for the bytes after it.
+bool IsalInflates() {
+  constexpr char kBytes[] =
+      "\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\xcb\xc9\x4c\xcf"
+      "\x28\x51\xc8\x41\x90\x00\x75\x7d\x6c\x31\x11\x00\x00\x00"
+      "what follows";
+  std::string_view input(kBytes, sizeof kBytes - 1);
+  char out[64];
+  const auto isal = std::make_unique<Isal>(Compression::kGzip);
+  isal->Reset();
+  const Inflater::Progress progress = isal->Run(input, out, sizeof out);
+  return progress.finished && !progress.fault &&
+         std::string_view(out, progress.written) == "light light light" &&
+         progress.surplus + std::string(input) == "what follows";
+}
+
 }  // namespace
 
 void LoadCodecs(const std::string& zlib_ng, const std::string& isal) {
@@ -128,14 +160,17 @@ void LoadCodecs(const std::string& zlib_ng, const std::string& isal) {
   Resolve(isal, "isal_inflate_init", api.isal_init);
   Resolve(isal, "isal_inflate", api.isal_inflate);
   Resolve(isal, "crc32_iscsi", api.crc32c);
+  api.isal_fits = IsalClearsItsFields() && IsalInflates();
 }
 
 uint32_t Crc32c(const char* data, size_t size) { return ~api.crc32c(data, size, ~0u); }
 
 std::unique_ptr<Inflater> Inflater::Make(Compression compression) {
   const char* asked = std::getenv("LIGHT_INFLATER");
-  if (ChosenIsa() == Isa::kPortable || (asked && std::string_view(asked) == "zlib-ng"))
+  if (!api.isal_fits || ChosenIsa() == Isa::kPortable ||
+      (asked && std::string_view(asked) == "zlib-ng")) {
     return std::make_unique<ZlibNg>(compression);
+  }
   return std::make_unique<Isal>(compression);
 }
 

@@ -1,6 +1,7 @@
 """The Python threads that bring files to core: one for each lane of each running reader."""
 
 import atexit
+import os
 import threading
 from contextlib import suppress
 from functools import cache
@@ -18,6 +19,18 @@ def start() -> None:
     thread = threading.Thread(target=_run_errands, name="light-errands", daemon=True)
     thread.start()
     atexit.register(_stop, thread)
+
+
+def _restart_in_child() -> None:
+    """A forked child has no threads. It may read a dataset that its parent made."""
+    _running.clear()
+    if start.cache_info().currsize:
+        atexit.unregister(_stop)
+        start.cache_clear()
+        start()
+
+
+os.register_at_fork(after_in_child=_restart_in_child)
 
 
 def _run_errands() -> None:
@@ -47,14 +60,15 @@ def _stop(errands: threading.Thread) -> None:
 
 
 def _serve(feed: core.Feed) -> None:
-    fetcher = fetcher_for(feed)
+    fetcher = None
     with suppress(core.Error):  # the reader was closed
         while file := feed.next_file():
             try:
+                fetcher = fetcher or fetcher_for(feed)
                 fetcher.fetch(file)
             except core.Error:
                 raise
-            except Exception as error:
+            except BaseException as error:  # or the reader would wait for this thread for ever
                 url, message = file.split.url, str(error)
                 feed.fail(code_of(error), message if url in message else f"{url}: {error!r}")
             else:

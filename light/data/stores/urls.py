@@ -67,9 +67,14 @@ def locate(url: str | os.PathLike[str]) -> tuple[Store, str]:
     raise InputError(f"{text}: Light reads paths, hdfs://, viewfs://, s3:// and gs:// only.")
 
 
-@cache
 def connect(store: Store) -> fs.FileSystem:
     """One client a store for the whole process: clients keep connections and are thread-safe."""
+    return _connect(store, os.getpid())
+
+
+@cache
+def _connect(store: Store, process: int) -> fs.FileSystem:
+    """A forked child needs clients of its own, and must neither use nor close its parent's."""
     if not store.scheme:
         return fs.LocalFileSystem()
     if store.is_hadoop:

@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +19,7 @@ _EXIT_SECONDS = 1.0
 
 _exiting = threading.Event()
 _running: set[futures.Future[Any]] = set()
+os.register_at_fork(after_in_child=_running.clear)  # the parent's calls never end in a child
 
 
 class CancelledError(OSError):
@@ -58,8 +60,10 @@ class Worker:
                 threading.Event().wait()  # not even destructors may enter a client now
             try:
                 future.set_result(function())
-            except BaseException as error:  # a panic in Rust is no Exception
+            except Exception as error:
                 future.set_exception(error)
+            except BaseException as error:  # a panic in Rust, which callers would not catch
+                future.set_exception(OSError(f"the store's client failed: {error!r}"))
             _running.discard(future)
 
 
