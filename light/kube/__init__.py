@@ -1,5 +1,5 @@
 """A training run as a Volcano Job. Imports no TensorFlow."""
 
-from light.kube.manifest import Cluster, Volume, volcano_job
+from light.kube.manifest import Cluster, Secret, Toleration, Volume, volcano_job
 
-__all__ = ["Cluster", "Volume", "volcano_job"]
+__all__ = ["Cluster", "Secret", "Toleration", "Volume", "volcano_job"]
