@@ -1,16 +1,16 @@
-# The image that `python -m light.kube` runs. From the top of the checkout:
+# The image that `light kube` runs. From the top of the checkout:
 #
 #   docker build -f pipelines/Dockerfile -t light-tf .                    for GPUs
 #   docker build -f pipelines/Dockerfile -t light-tf --build-arg CUDA= .  for CPUs only
 #
 # CUDA's libraries come as wheels, and the node's NVIDIA runtime brings the driver. Gradients travel
-# over Gloo. docs/gpus.md says how to build for NCCL instead.
+# over Gloo.
 
 FROM python:3.11-slim-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends cmake g++ make
 RUN python -m venv /opt/light
 ENV PATH=/opt/light/bin:$PATH
-COPY MANIFEST.in README.md pyproject.toml setup.py /source/
+COPY LICENSE MANIFEST.in NOTICE README.md pyproject.toml setup.py /source/
 COPY csrc /source/csrc
 COPY light /source/light
 ARG CUDA=1
