@@ -6,8 +6,8 @@ from light.command import plain_errors
 from light.horovod.wheel import install
 
 DESCRIPTION = """Builds Horovod for the TensorFlow in this environment, and installs it. The wheel
-is cached. MPI is used if it is found. HOROVOD_* variables are passed on to the build: for GPUs,
-set HOROVOD_GPU_OPERATIONS=NCCL."""
+is cached, and installed only if it loads. MPI is used if it is found. HOROVOD_* variables are
+passed on to the build, but NCCL is not offered: gradients travel through host memory."""
 
 
 def main() -> None:

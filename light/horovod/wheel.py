@@ -17,7 +17,7 @@ REQUIREMENT = "horovod==0.28.1"
 BUILD_REQUIREMENTS = ("setuptools", "wheel", "cloudpickle", "packaging", "psutil", "pyyaml")
 
 # Horovod's XLA ops include these, which TensorFlow has moved. Light does not use those ops. The
-# stand-ins switch their one source file off, also in a build for GPUs.
+# stand-ins switch their one source file off.
 _MOVED_HEADERS = (
     "tf2xla/xla_op_kernel.h",
     "tf2xla/xla_op_registry.h",
@@ -42,8 +42,15 @@ _BUILD_SETTINGS = tuple(
 
 def install(rebuild: bool = False) -> None:
     """Leaves this environment with the wheel for its TensorFlow and the user's settings."""
+    for name, value in settings(os.environ).items():
+        if name.startswith("HOROVOD_GPU") and value:
+            raise InputError(
+                f"{name} asks for Horovod's GPU operations, which cannot load: they call "
+                "AsGpuStreamValue, and TensorFlow no longer has it. Unset the variable. Workers "
+                "on GPUs then exchange gradients through host memory."
+            )
     folder = cache_folder(os.environ)
-    if not rebuild and _is_installed(folder):
+    if not rebuild and _is_installed(folder) and not _load_error():
         print("Horovod is already built for this environment.")
         return
     folder.mkdir(parents=True, exist_ok=True)
@@ -54,6 +61,8 @@ def install(rebuild: bool = False) -> None:
     if rebuild or not any(folder.glob("*.whl")):
         print(f"Building Horovod, which takes a few minutes. The log is {log}", flush=True)
         _build(folder, log)
+    else:
+        _check(next(folder.glob("*.whl")), log)
     wheel = next(folder.glob("*.whl"))
     _run(["pip", "install", "--force-reinstall", "--no-deps", str(wheel)], log)
     print(f"Installed {wheel}")
@@ -104,7 +113,29 @@ def _build(folder: Path, log: Path) -> None:
         options = ["--no-build-isolation", "--no-cache-dir", "--no-deps", "--no-binary=horovod"]
         _run(["pip", "wheel", *options, "--wheel-dir", built, REQUIREMENT], log, variables)
         for wheel in Path(built).glob("*.whl"):
+            _check(wheel, log)
             wheel.replace(folder / wheel.name)
+
+
+def _check(wheel: Path, log: Path) -> None:
+    """Loads the wheel from a folder of its own, before it may replace anything."""
+    with tempfile.TemporaryDirectory() as trial:
+        _run(["pip", "install", "--no-deps", "--target", trial, str(wheel)], log)
+        if error := _load_error(trial):
+            raise InputError(
+                f"{wheel.name} does not load, so it was not installed. Check the HOROVOD_* "
+                f"variables, and build again with --rebuild.\n{error}"
+            )
+
+
+def _load_error(*first_on_path: str) -> str | None:
+    """Tries in another process, since a bad library can crash the one that loads it."""
+    code = "import sys; sys.path[:0] = sys.argv[1:]; import horovod.tensorflow"
+    command = [sys.executable, "-P", "-c", code, *first_on_path]
+    trial = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if not trial.returncode:
+        return None
+    return "\n".join([*trial.stderr.splitlines()[-5:], f"Exit status: {trial.returncode}"])
 
 
 def _run(command: list[str], log: Path, variables: Mapping[str, str] | None = None) -> None:

@@ -1,4 +1,8 @@
 import os
+import subprocess
+import sys
+import venv
+import zipfile
 
 import pytest
 
@@ -36,3 +40,54 @@ def test_a_cached_wheel_is_installed_without_a_build(tmp_path, monkeypatch):
 def test_a_failure_shows_the_end_of_the_log(tmp_path):
     with pytest.raises(InputError, match="build.log:\n.*No module named no_such_tool"):
         wheel._run(["no_such_tool"], tmp_path / "build.log")
+
+
+def test_a_build_for_nccl_is_refused_before_anything_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("HOROVOD_GPU_OPERATIONS", "NCCL")
+    monkeypatch.setattr(sys, "executable", "/nowhere")
+    with pytest.raises(InputError, match="HOROVOD_GPU_OPERATIONS.*cannot load"):
+        wheel.install()
+    assert not list(tmp_path.iterdir())
+
+
+def write_wheel(folder, code):
+    """A wheel in which importing horovod.tensorflow runs `code`."""
+    path, info = folder / "horovod-0.28.1-py3-none-any.whl", "horovod-0.28.1.dist-info"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("horovod/__init__.py", "")
+        archive.writestr("horovod/tensorflow.py", code)
+        archive.writestr(
+            f"{info}/METADATA", "Metadata-Version: 2.1\nName: horovod\nVersion: 0.28.1"
+        )
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        archive.writestr(f"{info}/RECORD", "")
+    return path
+
+
+def test_a_wheel_that_does_not_load_replaces_nothing(tmp_path, monkeypatch):
+    """With the real pip, in an environment of the test's own."""
+    venv.create(tmp_path / "env", with_pip=True)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "env/bin/python"))
+    monkeypatch.setattr(wheel, "BUILD_REQUIREMENTS", ["pip"])
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("HOROVOD_BUILD_ARCH_FLAGS", "-mavx2")
+
+    def installed():
+        return subprocess.check_output([sys.executable, "-c", "import horovod.tensorflow"])
+
+    sound = write_wheel(tmp_path, "print('sound')")
+    monkeypatch.setattr(wheel, "REQUIREMENT", str(sound))
+    wheel.install()
+    cached, content = wheel.cache_folder(os.environ) / sound.name, sound.read_bytes()
+
+    write_wheel(tmp_path, "raise OSError('undefined symbol')")
+    with pytest.raises(InputError, match="(?s)not installed.*undefined symbol"):
+        wheel.install(rebuild=True)
+    assert (installed(), cached.read_bytes()) == (b"sound\n", content)
+
+    write_wheel(cached.parent, "import os; os.kill(os.getpid(), 9)")
+    with pytest.raises(InputError, match="(?s)not installed.*status: -9"):
+        wheel.install()
+    assert installed() == b"sound\n"
