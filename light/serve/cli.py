@@ -13,6 +13,7 @@ from light.command import plain_errors, start_tensorflow
 from light.errors import InputError
 from light.exports import versions
 from light.serve.options import Options
+from light.serve.rollback import roll_back
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -20,8 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with plain_errors():
         folder = _model_folder(flags.pop("folder"))
         if "rollback" in flags:
-            target = versions.roll_back(folder, flags["rollback"])
-            print(f"Rolled back to version {target.name}. Servers follow at their next poll.")
+            for finding in roll_back(folder, flags["rollback"]):
+                print(finding, flush=True)
             return
         options = Options(folder, **flags)
         if bool(options.replicas) != (options.role == "front"):
@@ -84,6 +85,8 @@ def _parser() -> argparse.ArgumentParser:
     option("--max-body-mb", _count, "MB", "of one request")
     option("--max-requests", _count, "N", "under way at once; more are shed")
     option("--timeout", _seconds, "SECONDS", "the deadline, unless a request has an earlier one")
+    option("--read-timeout", _seconds, "SECONDS", "to send REST's headers, or a gRPC message")
+    option("--idle-timeout", _seconds, "SECONDS", "to take an answer; on REST, to ask again too")
     return parser
 
 

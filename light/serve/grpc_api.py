@@ -17,6 +17,7 @@ from light.serve.model import Model
 from light.serve.refusals import Deadline, Refusal, invalid
 from light.serve.replicas import FINGERPRINT
 from light.serve.service import Service, signature_defs
+from light.serve.slow_clients import GrpcLimits
 from light.serve.tensors import fill_protos, from_proto
 
 _SPARE_THREADS = 32  # answer health checks, and shed the calls past the limit
@@ -24,15 +25,17 @@ _SPARE_THREADS = 32  # answer health checks, and shed the calls past the limit
 Method = Callable[[Service, bytes, grpc.ServicerContext], Any]
 
 
-def grpc_server(service: Service) -> grpc.Server:
+def grpc_server(service: Service, limits: GrpcLimits) -> grpc.Server:
     """Not yet bound or started."""
     threads = service.options.max_requests + _SPARE_THREADS
     server = grpc.server(
         ThreadPoolExecutor(threads, "grpc"),
+        interceptors=[limits],
         maximum_concurrent_rpcs=threads,
         options=[
             ("grpc.max_receive_message_length", service.options.max_body),
             ("grpc.so_reuseport", 0),  # else a second server would silently share the port
+            *limits.server_options(),
         ],
     )
     services: dict[str, dict[str, Method]] = {

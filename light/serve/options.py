@@ -33,6 +33,8 @@ class Options:
     max_body_mb: int = 16
     max_requests: int = 128
     timeout: float = 30
+    read_timeout: float = 10
+    idle_timeout: float = 75  # outlasts the 60 s for which many load balancers keep a connection
 
     @property
     def max_body(self) -> int:

@@ -39,3 +39,8 @@ class Deadline(float):
         if (seconds := self - time.monotonic()) <= 0:
             raise too_late()
         return seconds
+
+
+def reason_of(error: Exception) -> str:
+    """One short line, with no full stop, on why a version did not load."""
+    return " ".join(str(getattr(error, "message", error)).split())[:300].rstrip(".")

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from grpc import StatusCode
 
@@ -15,7 +15,7 @@ from light.serve import metrics
 from light.serve.cache import StateCache
 from light.serve.model import Model
 from light.serve.options import Options
-from light.serve.refusals import Deadline, Refusal, too_late
+from light.serve.refusals import Deadline, Refusal, reason_of, too_late
 from light.serve.replicas import Replicas
 from light.serve.stages import RemoteStages, Stages, fingerprint
 
@@ -23,6 +23,7 @@ _LINGER = 30.0  # seconds for which a version stays loaded after a front last as
 _RETRY = 60.0  # seconds until a broken version is tried again, unless its files change
 
 Stamp = list[tuple[Path, int, int]]
+Entry = tuple[Model, Stamp]
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,8 @@ class Repository:
         self._options, self._cache = options, StateCache(options)
         self._replicas = Replicas(options.replicas) if options.replicas else None
         self.current: Model | None = None
-        self._loaded: dict[int, tuple[Model, Stamp]] = {}  # replaced, never changed
+        self._mark: BinaryIO | None = None  # tells others which version answers
+        self._loaded: dict[int, Entry] = {}  # replaced, never changed
         self._wanted_until: dict[int, float] = {}
         self._failures: dict[Path, _Failure] = {}
         self._loading = threading.Lock()
@@ -70,7 +72,8 @@ class Repository:
             if not self._loading.acquire(timeout=deadline.left()):
                 raise too_late()
             try:
-                self._load(version)
+                if entry := self._load(version):
+                    self._loaded = self._loaded | {number: entry}
                 self._wanted_until[number] = time.monotonic() + _LINGER
             finally:
                 self._loading.release()
@@ -83,38 +86,56 @@ class Repository:
     def poll(self) -> None:
         """Serves the newest version that loads and was not rolled back, else goes on as before."""
         with self._loading:
-            servable = versions.servable(self._options.folder)
-            self._failures = {v: why for v, why in self._failures.items() if v in servable}
-            model = next(filter(None, map(self._load, reversed(servable))), None)
-            if model and model is not self.current:
-                if self.current and self._options.role == "model":
-                    self._wanted_until[self.current.number] = time.monotonic() + _LINGER
-                self.current = model
-                metrics.VERSION.set(model.number)
-                log.info("Serving version %d.", model.number)
+            while not self._serve_newest():
+                gc.collect()  # frees the withdrawn version before the next one loads
             self._unload()
 
-    def _load(self, version: Path) -> Model | None:
+    def _serve_newest(self) -> bool:
+        """Returns False, and swaps nothing in, if a rollback came while the version was loading."""
+        servable = versions.servable(self._options.folder)
+        self._failures = {v: why for v, why in self._failures.items() if v in servable}
+        for version in reversed(servable):
+            if entry := self._load(version):
+                return entry[0] is self.current or self._swap(version, entry)
+        return True
+
+    def _swap(self, version: Path, entry: Entry) -> bool:
+        # A rollback withdraws and then looks for marks. The other order here leaves no gap.
+        # A replica sets no mark, since its fronts decide which version answers.
+        is_replica = self._options.role == "model"
+        mark = None if is_replica else versions.hold(version)
+        if swapped := not versions.is_rolled_back(version):
+            if self.current and is_replica:
+                self._wanted_until[self.current.number] = time.monotonic() + _LINGER
+            self._loaded = self._loaded | {entry[0].number: entry}
+            self.current = entry[0]
+            self._mark, mark = mark, self._mark
+            metrics.VERSION.set(self.current.number)
+            log.info("Serving version %d.", self.current.number)
+        if mark:
+            mark.close()
+        return swapped
+
+    def _load(self, version: Path) -> Entry | None:
         """The version as its files are now. While they are broken, as it was loaded before."""
-        model, loaded_stamp = self._loaded.get(int(version.name), (None, None))
+        entry = self._loaded.get(int(version.name))
         stamp, failure = _stamp(version), self._failures.get(version)
-        if stamp == loaded_stamp:
-            return model
+        if entry and stamp == entry[1]:
+            return entry
         if failure and failure.stamp == stamp and time.monotonic() < failure.retry_at:
-            return model
+            return entry
         try:
-            model = self._open(version, stamp)
+            entry = self._open(version, stamp), stamp
         except Exception as error:  # damage shows up in many ways, and none may stop the server
-            reason = " ".join(str(getattr(error, "message", error)).split())[:300].rstrip(".")
+            reason = reason_of(error)
             if not failure or failure.reason != reason:
                 log.warning("Cannot serve %s: %s.", version, reason)
             wait = 0 if isinstance(error, Refusal) else _RETRY  # replicas may be back at once
             self._failures[version] = _Failure(reason, stamp, time.monotonic() + wait)
             metrics.FAILED_LOADS.inc(wait > 0)
         else:
-            self._loaded = self._loaded | {model.number: (model, stamp)}
             self._failures.pop(version, None)
-        return model
+        return entry
 
     def _open(self, version: Path, stamp: Stamp) -> Model:
         if self._replicas:

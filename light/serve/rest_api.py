@@ -3,6 +3,7 @@
 import asyncio
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any
 
 import prometheus_client
@@ -50,8 +51,10 @@ class RestApi:
     @web.middleware
     async def _errors_as_json(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         self.open_requests += 1
+        connection: Any = request.transport and request.transport.get_protocol()
         try:
-            response = await handler(request)
+            with connection.handling() if connection else nullcontext():
+                response = await handler(request)
         except Refusal as refusal:
             response = web.json_response({"error": str(refusal)}, status=_STATUS[refusal.code])
         except web.HTTPException as error:

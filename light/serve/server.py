@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
 import grpc
 from aiohttp import web
@@ -20,6 +21,7 @@ from light.serve.grpc_api import grpc_server
 from light.serve.options import Options
 from light.serve.rest_api import RestApi
 from light.serve.service import Service
+from light.serve.slow_clients import GrpcLimits, HttpConnection
 
 _NOTICE = 0.5  # seconds between failing health checks and closing the ports
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
@@ -56,23 +58,33 @@ async def _listen(service: Service) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
     host = f"[{options.host}]" if ":" in options.host else options.host
-    server, rest = grpc_server(service), RestApi(service)
+    limits = GrpcLimits(options)
+    server, rest = grpc_server(service, limits), RestApi(service)
+    sweeping = asyncio.create_task(limits.cancel_overdue())
     report_health = _add_health(server, service)
-    runner = web.AppRunner(rest.app, access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(
+        rest.app, access_log=None, shutdown_timeout=1, keepalive_timeout=options.idle_timeout
+    )
     await runner.setup()
-    site = web.TCPSite(runner, options.host, options.rest_port, backlog=1024)
+    protocol: Any = runner.server
     try:
         port = server.add_insecure_port(f"{host}:{options.port}")
     except RuntimeError:
         raise InputError(f"Cannot listen on {host}:{options.port}. Is --port in use?") from None
     server.start()
     try:
-        await site.start()
+        site = await asyncio.get_running_loop().create_server(
+            lambda: HttpConnection(protocol(), options),
+            options.host,
+            options.rest_port,
+            backlog=1024,
+        )
     except OSError as error:
         server.stop(None)
         raise InputError(f"Cannot listen on --rest-port {options.rest_port}: {error}") from None
     threading.Thread(target=_watch, args=(service, report_health), daemon=True).start()
-    print(f"gRPC on {host}:{port}, REST on http://{host}:{runner.addresses[0][1]}", flush=True)
+    rest_port = site.sockets[0].getsockname()[1]
+    print(f"gRPC on {host}:{port}, REST on http://{host}:{rest_port}", flush=True)
 
     await stop.wait()
     log.info("Draining.")
@@ -80,9 +92,10 @@ async def _listen(service: Service) -> None:
     report_health()
     await asyncio.sleep(_NOTICE)
     stopped = server.stop(options.timeout)
-    await site.stop()
+    site.close()
     while rest.open_requests or not stopped.is_set():
         await asyncio.sleep(0.01)
+    sweeping.cancel()
     await runner.cleanup()
 
 

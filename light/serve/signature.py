@@ -8,7 +8,7 @@ import numpy as np
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
 from light.serve.refusals import invalid
-from light.serve.tensors import NUMPY, STRING, Spec, Tensors
+from light.serve.tensors import Spec, Tensors
 
 DEFAULT = "serving_default"
 
@@ -49,17 +49,6 @@ class Signature:
         if unknown := set(names).difference(self.inputs):
             known = ", ".join(self.inputs)
             raise invalid(f'{self.name} has no input "{min(unknown)[:200]}". It has: {known}.')
-
-    def blank(self, size: int) -> Tensors:
-        """Zeros for all inputs, with `size` entries wherever any number may be."""
-        return {
-            name: np.full(
-                [size if dim < 0 else dim for dim in shape],
-                b"0" if dtype == STRING else 0,
-                NUMPY[dtype],
-            )
-            for name, (dtype, shape) in self.inputs.items()
-        }
 
     def describe(self, proto: SignatureDef) -> None:
         proto.method_name = "tensorflow/serving/predict"

@@ -8,14 +8,12 @@ import numpy as np
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from light.errors import InputError
-from light.exports import manifest, versions
+from light.exports import manifest, versions, warmup
 from light.serve.graph import Graph
 from light.serve.options import Options
 from light.serve.refusals import Deadline
 from light.serve.replicas import LOAD_SECONDS, Replicas
-from light.serve.tensors import Tensors, fill_protos
-
-_SAMPLE = 8  # candidates and behaviours in a warm-up request
+from light.serve.tensors import NUMPY, Tensors, fill_protos
 
 
 def fingerprint(version: Path) -> str:
@@ -28,7 +26,7 @@ class Stages:
     """Has a version loaded, and marked as such in its folder, for as long as it lives."""
 
     def __init__(self, version: Path, options: Options) -> None:
-        weakref.finalize(self, versions.hold(version).close)
+        weakref.finalize(self, versions.reserve(version).close)
         self.number, self.options = int(version.name), options
         self.manifest = manifest.Manifest.read(version)
         self.fingerprint = fingerprint(version)
@@ -46,10 +44,10 @@ class Stages:
                 if not all(np.isfinite(values).all() for values in outputs.values()):
                     raise InputError(f"its signature {name} gives values that are not finite")
 
-    def _sample(self, name: str) -> Tensors:
-        ones = np.ones(_SAMPLE, np.int64)
-        lengths = {known.lengths: ones for known in self.manifest.inputs.values() if known.lengths}
-        return self.signatures[name].blank(_SAMPLE) | lengths
+    def _sample(self, name: str, size: int = warmup.SIZE) -> Tensors:
+        inputs = self.signatures[name].inputs.items()
+        specs = {key: (NUMPY[dtype], shape) for key, (dtype, shape) in inputs}
+        return warmup.request(self.manifest, specs, size)
 
 
 class RemoteStages(Stages):
@@ -58,7 +56,7 @@ class RemoteStages(Stages):
     def __init__(self, version: Path, options: Options, replicas: Replicas) -> None:
         super().__init__(version, options)
         self._replicas = replicas
-        self._no_ids = self.signatures["hash"].blank(0) if "hash" in self.signatures else {}
+        self._no_ids = self._sample("hash", 0) if "hash" in self.signatures else {}
 
     def run(self, name: str, inputs: Tensors, deadline: Deadline) -> Tensors:
         if name == "hash":

@@ -1,9 +1,13 @@
 """Writes a model as a SavedModel of stock ops, checks it, and only then publishes it."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
+from light.exports import versions, warmup
 from light.exports.manifest import PATH, Manifest
 from light.models import ClickModel
 from light.ops.forms import stock_forms
@@ -18,7 +22,8 @@ from light.train.state import State
 def publish(model: ClickModel, state: State, folder: AnyPlace) -> AnyPlace:
     """Adds the model to `folder` as its next version, unless it is already its last one."""
     manifest = describe(state)
-    for last in atomic.numbered(folder)[-1:]:
+    originals = [v for v in atomic.numbered(folder) if not (v / versions.COPY_OF).exists()]
+    for last in originals[-1:]:
         if (last / PATH).exists():
             published = Manifest.read(last)  # type: ignore[arg-type]
             if (published.run, published.epoch) == (manifest.run, manifest.epoch):
@@ -36,6 +41,21 @@ def save(model: ClickModel, manifest: Manifest, path: Path) -> None:
     with stock_forms():
         signatures = Signatures(model, manifest)
         root.score_batch = signatures.score_batch
+        functions = signatures.all()
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=None)
-        tf.saved_model.save(root, str(path), signatures.all(), options)
+        tf.saved_model.save(root, str(path), functions, options)
     manifest.write(path)
+    _write_warmup(functions, manifest, path)
+
+
+def _write_warmup(functions: Mapping[str, Any], manifest: Manifest, export: Path) -> None:
+    """One request for each signature, which TensorFlow Serving runs before it takes calls."""
+    with tf.io.TFRecordWriter(str(export / warmup.PATH)) as writer:
+        for name, function in functions.items():
+            specs = {
+                spec.name: (spec.dtype.as_numpy_dtype, [dim or -1 for dim in spec.shape])
+                for spec in tf.nest.flatten(function.structured_input_signature)
+            }
+            inputs = tf.nest.map_structure(tf.make_tensor_proto, warmup.request(manifest, specs))
+            request = {"model_spec": {"signature_name": name}, "inputs": inputs}
+            writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())

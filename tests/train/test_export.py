@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
 from sklearn.metrics import log_loss, roc_auc_score
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from light.errors import InputError
 from light.exports import versions
@@ -107,6 +108,38 @@ def test_no_file_holds_a_path_of_the_log_or_the_run(run):
         content = path.read_bytes() if path.is_file() else b""
         for secret in (run.folder.name, str(run.folder.parent), ".parquet", ".partial"):
             assert secret.encode() not in content, path
+
+
+def test_the_warm_up_file_runs_every_signature_and_holds_no_row(run):
+    """In a session, as TensorFlow Serving runs it."""
+    version, warmed = run.output / "model/1", set()
+    records = tf.data.TFRecordDataset(str(version / "assets.extra/tf_serving_warmup_requests"))
+    requests = [PredictionLog.FromString(r.numpy()).predict_log.request for r in records]
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        definitions = tf.compat.v1.saved_model.load(session, ["serve"], str(version)).signature_def
+        for request in requests:
+            warmed.add(request.model_spec.signature_name)
+            definition = definitions[request.model_spec.signature_name]
+            assert set(request.inputs) == set(definition.inputs)
+            feed = {}
+            for name, proto in request.inputs.items():
+                assert proto.dtype == definition.inputs[name].dtype
+                values = feed[definition.inputs[name].name] = tf.make_ndarray(proto)
+                assert set(values.flat) in ({0}, {1}, {b"0"})
+            for output in session.run([each.name for each in definition.outputs.values()], feed):
+                assert output.size and np.isfinite(output).all()
+    assert warmed == set(definitions) - {"__saved_model_init_op"}
+
+
+def test_training_again_does_not_bring_back_a_withdrawn_model(small_job, tmp_path):
+    job, models = small_job(200), tmp_path / "out/model"
+    train(job, tmp_path / "out")
+    shutil.copytree(models / "1", models / "2")
+    earlier = models / "1/assets.extra/light.json"
+    earlier.write_text(json.dumps(json.loads(earlier.read_text()) | {"run": "earlier"}))
+    versions.copy_to_top(versions.roll_back(models))
+    train(job, tmp_path / "out")
+    assert versions.servable(models) == [models / "1"]
 
 
 def test_inputs_have_the_promised_types_and_shapes(export):
