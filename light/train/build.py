@@ -1,16 +1,16 @@
 """Makes the model and the step that a job asks for."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
 import keras
 
-from light import models
+from light import models, workers
 from light.errors import InputError
 from light.job import Job
 from light.ops.forms import fused
 from light.train.learner import Learner
+from light.train.memory import memory_limit
 from light.train.optimizer import Rates
 
 Layers = Mapping[str, keras.layers.Layer]
@@ -53,12 +53,17 @@ def _check_memory(job: Job) -> None:
     """The kernel would end the process without a word. A GPU refuses what it cannot hold."""
     buckets = {name: feature.buckets for name, feature in job.features.items() if feature.buckets}
     copies = 2 if job.train.optimizer == "adagrad" else 3
-    needed = sum(buckets.values()) * job.model.dim * 4 * copies
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    sharers = workers.placement().local_size
+    needed, memory = sum(buckets.values()) * job.model.dim * 4 * copies * sharers, memory_limit()
     if needed > memory and fused():
         largest = max(buckets, key=buckets.__getitem__)
+        shared = f" for the {sharers} workers on this machine" if sharers > 1 else ""
         raise InputError(
-            f"The tables and their optimizer state need {needed / 2**30:,.0f} GiB, but this "
-            f"machine has {memory / 2**30:,.0f}.\nLower model.dim, or some buckets: "
+            f"The tables and their optimizer state need {_gib(needed)}{shared}, but the run may "
+            f"use {_gib(memory)}.\nLower model.dim, or some buckets: "
             f"features.{largest} has the most, {buckets[largest]:,}."
         )
+
+
+def _gib(size: int) -> str:
+    return f"{size / 2**30:,.{0 if size >= 100 << 30 else 1}f} GiB"
