@@ -62,7 +62,12 @@ class Learner(Step):
         familiar = FAMILIAR if optimizer.rates.optimizer == "adagrad" else FAMILIAR / 1000
         for table, state in zip(optimizer.tables, optimizer.table_state, strict=True):
             for start in range(0, table.shape[0], _CHUNK):
-                rows = slice(start, start + _CHUNK)
-                evidence = tf.reduce_mean(state[-1][rows], axis=1, keepdims=True)
+                # Gathered, because a slice of a variable costs a copy of all of it.
+                rows = tf.range(start, min(start + _CHUNK, table.shape[0]), dtype=tf.int64)
+                evidence = tf.reduce_mean(tf.gather(state[-1], rows), axis=1, keepdims=True)
+                if table is self.model.encoder.table.value:  # its untrained rows are zero already
+                    trained = tf.where(evidence > 0)[:, 0]
+                    rows, evidence = tf.gather(rows, trained), tf.gather(evidence, trained)
                 for variable in (table, *state):
-                    variable[rows].assign(variable[rows] * evidence / (evidence + familiar))
+                    shrunk = tf.gather(variable, rows) * evidence / (evidence + familiar)
+                    variable.scatter_update(tf.IndexedSlices(shrunk, rows))
