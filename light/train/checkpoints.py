@@ -47,9 +47,11 @@ class Checkpoints:
         self._prune()
 
     def best(self, state: State) -> Place:
-        """The checkpoint taken at the end of the state's best epoch."""
+        """That of the state's best epoch: at its end, or once held-back rows were learnt too."""
+        epochs = state.best_epoch if state.held_back_rows is None else len(state.epochs)
+        wanted = epochs, state.held_back_rows
         for path, saved in self.states():
-            if not saved.positions and len(saved.epochs) == state.best_epoch:
+            if not saved.positions and (len(saved.epochs), saved.held_back_rows) == wanted:
                 return path
         raise InputError(f"{self.folder} has no checkpoint of its best epoch, {state.best_epoch}.")
 

@@ -32,8 +32,7 @@ def _bad_weight(job: Job) -> str | None:
         return None
     for file in light.data.list_files(job.data.train):
         seen = 0
-        specs, file_format = {column: light.data.Number()}, log.file_format(job.data)
-        for batch in light.data.read(file.url, specs, batch_size=65_536, format=file_format):
+        for batch in log.read(job, [file], {column: light.data.Number()}, batch_size=65_536):
             weights = batch[column].numpy()
             if len(bad := np.flatnonzero(~((weights >= 0) & (weights < HUGE_WEIGHT)))):
                 found = "missing" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"

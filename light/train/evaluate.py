@@ -1,21 +1,28 @@
 """Scores rows as the export will, and measures the scores."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 import light.data
+from light.data.stores import File
 from light.job import Job
 from light.models import ClickModel
 from light.train import log
 from light.train.metrics import Metrics, measure
 from light.workers import Team
 
+Batch = Mapping[str, Any]
+
 BATCH_SIZE = 2_048
+KEPT_BYTES = 512 << 20
+"""A sample that is larger, for its long histories, is read again each time."""
+_USER = "light/user"  # the user's own id, since users share the buckets of a feature
 _NO_ROWS = [np.zeros(0, dtype) for dtype in (np.float32, np.float32, np.float32, np.int64)]
 
 
@@ -31,6 +38,15 @@ def batch_scorer(job: Job, model: ClickModel) -> Any:
         input_signature=[log.batch_spec(job, log.scored_features(job)), log.SPLITS_SPEC],
         autograph=False,
     )
+
+
+class Scored(NamedTuple):
+    """Each is [rows], but `users` is empty if the job names no user column."""
+
+    labels: np.ndarray
+    scores: np.ndarray
+    weights: np.ndarray
+    users: np.ndarray
 
 
 class Evaluator:
@@ -49,39 +65,73 @@ class Evaluator:
         self.job, self._team, self._interrupted = job, team or Team(), interrupted
         self._specs = log.feature_specs(job, log.scored_features(job))
         self._score = batch_scorer(job, model)
+        self._samples: dict[tuple[Any, ...], list[Batch]] = {}
 
-    def measure(self, files: list[str], like_training: bool, **options: Any) -> Metrics | None:
-        """Metrics of the rows in `files`; None if there are none that count.
+    def measure(
+        self, files: Sequence[File | str], like_training: bool, share: float = 1.0
+    ) -> Metrics | None:
+        """Metrics of the rows that `batches` gives; None if there are none that count."""
+        return self.metrics(self.score(self.batches(files, like_training, share)), like_training)
 
-        Rows `like_training` count by their weight, and each non-click also for those that the
-        log dropped. Other rows count once each.
+    def batches(
+        self, files: Sequence[File | str], like_training: bool, share: float = 1.0
+    ) -> Iterator[Batch]:
+        """This worker's part of a `share` of the requests, which are chosen by their hash.
+
+        Picking them out takes a pass over all the files, so they are kept for the next call.
         """
-        data, team = self.job.data, self._team
-        specs = self._specs | log.target_specs(data, weighted=like_training)
-        if data.user:
-            specs.setdefault(data.user, log.KEY)
-        shard = (team.rank, team.size)
-        batches = log.read(self.job, files, specs, batch_size=BATCH_SIZE, shard=shard, **options)
-        parts = [
-            _NO_ROWS,
-            *map(self._columns, takewhile(lambda _: not self._interrupted(), batches)),
-        ]
-        labels, scores, weights, users = (
-            team.concatenate(np.concatenate(column)) for column in zip(*parts, strict=True)
-        )
+        key = (like_training, share, *files)
+        if key in self._samples:
+            yield from self._samples[key]
+            return
+        kept, room = [], KEPT_BYTES if share < 1 else -1
+        for batch in self._read(files, like_training, share):
+            if room >= 0:
+                kept.append(batch)
+                room -= _bytes(batch)
+            yield batch
+        if room >= 0:
+            self._samples[key] = kept
+
+    def score(self, batches: Iterable[Batch]) -> Scored:
+        """The rows of all workers' batches."""
+        wanted = takewhile(lambda _: not self._interrupted(), batches)
+        columns = zip(_NO_ROWS, *map(self._columns, wanted), strict=True)
+        return Scored(*(self._team.concatenate(np.concatenate(column)) for column in columns))
+
+    def metrics(self, rows: Scored, like_training: bool) -> Metrics | None:
+        """In rows `like_training`, each non-click also counts for those that the log dropped."""
+        data, weights = self.job.data, rows.weights
         if like_training:
-            weights = weights / np.where(labels > 0, 1, data.negative_rate)
+            weights = weights / np.where(rows.labels > 0, 1, data.negative_rate)
         if not weights.sum() > 0:
             return None
-        known_users = users if data.user else None
-        return team.decide(Metrics, lambda: measure(labels, scores, weights, known_users))
+        users = rows.users if data.user else None
+        return self._team.decide(Metrics, lambda: measure(rows.labels, rows.scores, weights, users))
 
-    def _columns(self, batch: Mapping[str, Any]) -> list[np.ndarray]:
-        """Each row's label, score, weight and user."""
+    def _read(
+        self, files: Sequence[File | str], like_training: bool, share: float
+    ) -> Iterator[Batch]:
+        job, user, shard = self.job, self.job.data.user, (self._team.rank, self._team.size)
+        read = partial(log.read, job, files, batch_size=BATCH_SIZE, shard=shard, subset=(0, share))
+        batches = read(self._specs | log.target_specs(job.data, weighted=like_training))
+        if not user:
+            yield from batches
+            return
+        for batch, keys in zip(batches, read({user: log.KEY}), strict=True):
+            users, splits = keys[user], batch[light.data.REQUEST_SPLITS]
+            if len(users) < splits[-1]:  # it was read once a request
+                users = tf.repeat(users, np.diff(splits))
+            yield batch | {_USER: users}
+
+    def _columns(self, batch: Batch) -> Scored:
         rows = log.to_rows(self.job, batch)
         scores = self._score({name: batch[name] for name in self._specs}, rows.splits).numpy()
         weights = np.ones_like(scores) if rows.weights is None else rows.weights.numpy()
-        users = np.asarray(batch[self.job.data.user] if self.job.data.user else [], np.int64)
-        if 0 < len(users) < len(scores):  # it was read once a request
-            users = np.repeat(users, np.diff(batch[light.data.REQUEST_SPLITS]))
-        return [rows.labels.numpy(), scores, weights, users]
+        users = np.asarray(batch.get(_USER, []), np.int64)
+        return Scored(rows.labels.numpy(), scores, weights, users)
+
+
+def _bytes(batch: Batch) -> int:
+    tensors = tf.nest.flatten(batch, expand_composites=True)
+    return sum(tensor.shape.num_elements() * tensor.dtype.size for tensor in tensors)

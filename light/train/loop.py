@@ -3,14 +3,16 @@
 import math
 import time
 from collections.abc import Iterator
+from functools import cached_property
 
 import tensorflow as tf
 
+from light.data.stores import File, list_files
 from light.train import log, shards
 from light.train.checkpoints import Checkpoints, restore
 from light.train.display import say
 from light.train.divergence import check_weights, diverged
-from light.train.evaluate import Evaluator
+from light.train.evaluate import Evaluator, Scored
 from light.train.feed import Feed
 from light.train.learner import AVERAGE_EVERY, Learner
 from light.train.metrics import Metrics
@@ -41,6 +43,9 @@ class Loop:
     ) -> None:
         self.state, self.step, self.checkpoints, self.reporter = state, step, checkpoints, reporter
         self.job, self.team = state.job, team or Team()
+        assert state.plan.listing is not None
+        self.files, wanted = state.plan.listing, self.job.data.eval
+        self.eval_files = self.team.decide(list[File], lambda: list_files(wanted) if wanted else [])
         self.preemption = Preemption()
         self.evaluator = Evaluator(
             self.job, step.model, self.team, lambda: self.preemption.requested
@@ -49,42 +54,75 @@ class Loop:
         self._saved_at = time.monotonic()
 
     def run(self) -> None:
-        """Trains what is left to train, and leaves the best epoch's weights in the model."""
+        """Trains what is left to train, and leaves the weights to export in the model."""
         state = self.state
         with self.preemption:
-            while not state.finished:
+            while not state.epochs_are_over:
                 self._train_epoch()
                 self._finish_epoch()
+            if not state.plan.learns_held_back:
+                self._go_back_to_best_epoch()
+            elif not state.finished:
+                self._learn_held_back()
         if self._anyone_preempted():  # during the last save
             raise Preempted
-        if state.best_epoch < len(state.epochs):
-            if self.team.leads:
-                restore(self.checkpoints.best(state), self.step.variables)
-            self.team.copy_from_lead(self.step.variables)
         self.step.swap()
+
+    @property
+    def sample_share(self) -> float:
+        """Of the training requests, for a fair sample: those held back, if there are any."""
+        plan = self.state.plan
+        return plan.held_back or min(TRAINING_ROWS_MEASURED / plan.rows, 1.0)
+
+    @cached_property
+    def sample(self) -> Scored:
+        """The scores of that sample, once the run is over."""
+        batches = self.evaluator.batches(self.files.train, True, self.sample_share)
+        return self.evaluator.score(batches)
 
     def final_metrics(self, eval_is_current: bool = True) -> tuple[str, Metrics]:
         """Metrics of the best epoch, on the most independent rows there are, and their name."""
-        data, best = self.job.data, self.state.epochs[self.state.best_epoch - 1]
-        if metrics := best.eval if eval_is_current else self._eval():
+        state, best = self.state, self.state.epochs[self.state.best_epoch - 1]
+        if metrics := best.eval if eval_is_current and not state.held_back_rows else self._eval():
             return "eval", metrics
         if best.valid:
-            return "valid" if data.valid else "held-back", best.valid
-        share = min(TRAINING_ROWS_MEASURED / self.state.plan.rows, 1.0)
-        metrics = self.evaluator.measure(data.train, like_training=True, subset=(0.0, share))
+            return "valid" if self.files.valid else "held-back", best.valid
+        metrics = self.evaluator.metrics(self.sample, like_training=True)
+        if metrics is None:  # a few large requests, of which the sample has none
+            metrics = self.evaluator.measure(self.files.train, like_training=True)
         assert metrics is not None
         return "train", metrics
 
-    def _train_epoch(self) -> None:
+    def _train_epoch(self, share: float = 1.0) -> None:
+        state = self.state
+        if not state.positions and state.epochs and state.plan.forgets:
+            self.step.forget()
+        self._train_on((state.plan.held_back, share))
+
+    def _go_back_to_best_epoch(self) -> None:
+        if self.state.best_epoch < len(self.state.epochs):
+            if self.team.leads:
+                restore(self.checkpoints.best(self.state), self.step.variables)
+            self.team.copy_from_lead(self.step.variables)
+
+    def _learn_held_back(self) -> None:
+        """They have told when to stop, and no later run would ever come back for them."""
+        state = self.state
+        if not state.positions:
+            self._go_back_to_best_epoch()
+        self._train_on((0.0, state.plan.held_back))
+        state.held_back_rows = state.epoch_rows
+        self._close_pass()
+
+    def _train_on(self, subset: tuple[float, float]) -> None:
+        """Begins or goes on with a pass over the requests whose hash is in that range."""
         state = self.state
         if not state.positions:
             state.positions = [b""] * self.team.size
-            if state.epochs and state.plan.forgets:
-                self.step.forget()
         elif all(position is None for position in state.positions):
             return  # it was stopped while it measured the epoch
         with self.reporter.epoch(state):
-            for outcome in self._steps():
+            for outcome in self._steps(subset):
                 account_for(outcome, state, self.step)
                 self.reporter.step(state, outcome.loss)
                 if outcome.wishes.stop:
@@ -92,15 +130,18 @@ class Loop:
                 if outcome.wishes.save:
                     self._save()
         self.step.average()
+        check_weights(self.job, self.step, state.steps)
+        # A layer of the user's may keep statistics of the rows that it saw.
+        self.team.copy_from_lead([v.value for v in self.step.model.non_trainable_variables])
 
-    def _steps(self) -> Iterator[Outcome]:
-        """What is left of the epoch under way. Keeps this worker's positions current."""
+    def _steps(self, subset: tuple[float, float]) -> Iterator[Outcome]:
+        """What is left of the pass under way. Keeps this worker's positions current."""
         state = self.state
         hand = shards.Hand.of(self.team.rank, self.team.size, len(state.positions))
         for shard in hand.shards:
             if (start := state.positions[shard]) is None:
                 continue
-            batches = self._batches(shard, start)
+            batches = self._batches(subset, shard, start)
             if hand.turns > 1:
                 batches = batches.shard(hand.turns, hand.turn)
             for outcome in self.stepper.steps(batches):
@@ -109,15 +150,15 @@ class Loop:
             state.positions[shard] = None
         yield from self.stepper.last_steps()
 
-    def _batches(self, shard: int, start: bytes) -> tf.data.Dataset:
-        job, state = self.job, self.state
+    def _batches(self, subset: tuple[float, float], shard: int, start: bytes) -> tf.data.Dataset:
+        job, state, team, count = self.job, self.state, self.team, len(self.state.positions)
         return log.read(
             job,
-            job.data.train,
+            self.files.train,
             log.training_specs(job),
-            batch_size=shards.batch_share(state.plan.batch_size, self.team.rank, self.team.size),
-            shard=(shard, len(state.positions)),
-            subset=(state.plan.held_back, 1.0),
+            batch_size=shards.batch_size(state.plan.batch_size, team.rank, team.size, count),
+            shard=(shard, count),
+            subset=subset,
             positions=True,
             start=start,
             **log.shuffling(job, len(state.epochs)),
@@ -129,29 +170,28 @@ class Loop:
 
     def _finish_epoch(self) -> None:
         state = self.state
-        check_weights(self.job, self.step, state.steps)
-        # A layer of the user's may keep statistics of the rows that it saw.
-        self.team.copy_from_lead([v.value for v in self.step.model.non_trainable_variables])
         with self.step.averaged():
             valid, evaluated = self._valid(), self._eval()
         if self._anyone_preempted():  # so some rows may not have been scored
             self._give_way()
         loss = state.epoch_loss / state.epoch_rows
         state.epochs.append(Epoch(rows=state.epoch_rows, loss=loss, valid=valid, eval=evaluated))
-        state.positions, state.epoch_rows, state.epoch_loss = [], 0, 0.0
-        self._save()
+        self._close_pass()
         self.reporter.finished_epoch(state)
 
+    def _close_pass(self) -> None:
+        self.state.positions, self.state.epoch_rows, self.state.epoch_loss = [], 0, 0.0
+        self._save()
+
     def _valid(self) -> Metrics | None:
-        data, held_back = self.job.data, self.state.plan.held_back
-        if data.valid:
-            return self.evaluator.measure(data.valid, like_training=True)
-        if held_back:
-            return self.evaluator.measure(data.train, like_training=True, subset=(0.0, held_back))
+        if self.files.valid:
+            return self.evaluator.measure(self.files.valid, like_training=True)
+        if held_back := self.state.plan.held_back:
+            return self.evaluator.measure(self.files.unseen, like_training=True, share=held_back)
         return None
 
     def _eval(self) -> Metrics | None:
-        files = self.job.data.eval
+        files = self.eval_files
         return self.evaluator.measure(files, like_training=False) if files else None
 
     def _anyone_preempted(self) -> bool:

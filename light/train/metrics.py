@@ -20,6 +20,8 @@ class Metrics:
     """Predicted clicks over real ones: 1 is right."""
     user_auc: float | None
     """The mean of each user's own AUC, weighted by their rows."""
+    clicks: int | None = None
+    """How many of the rows are clicks that count. Older checkpoints do not say."""
 
 
 def measure(
@@ -39,4 +41,5 @@ def measure(
         log_loss=float(np.average(losses, weights=weights)),
         calibration=float(weights @ scores / clicks) if clicks else None,
         user_auc=None if users is None else auc(labels, scores, weights * (users >= 0), users),
+        clicks=int(np.count_nonzero(weights * labels)),
     )

@@ -37,8 +37,11 @@ class LiveReporter(Reporter):
     def epoch(self, state: State) -> Iterator[None]:
         plan = state.plan
         rows = state.epochs[-1].rows if state.epochs else plan.rows * (1 - plan.held_back)
+        title = _title(state, len(state.epochs) + 1)
+        if state.epochs_are_over:
+            title, rows = "Held-back rows", plan.rows * plan.held_back
         self._board.start_steps()
-        with EpochBar(_title(state, len(state.epochs) + 1), max(round(rows), 1)) as self._bar:
+        with EpochBar(title, max(round(rows), 1)) as self._bar:
             yield
         self._board.write_steps(state)
 
@@ -56,7 +59,8 @@ class LiveReporter(Reporter):
         for name, metrics in ((valid, epoch.valid), ("eval", epoch.eval)):
             if metrics:
                 parts.append(summary(name, metrics))
-                self._board.write(state, name, dataclasses.asdict(metrics) | {"rows": None})
+                counts = {"rows": None, "clicks": None}
+                self._board.write(state, name, dataclasses.asdict(metrics) | counts)
         say(f"{_title(state, len(state.epochs))}: {'; '.join(parts)}")
 
 

@@ -19,6 +19,7 @@ from light.train.feed import Feed, own_feed
 from light.train.loop import Loop
 from light.train.output import locked, log_folder, write_job
 from light.train.places import HdfsPath, Place, place
+from light.train.plausibility import check_model
 from light.train.report import LiveReporter, Reporter
 from light.train.start import resume, start
 from light.train.state import State
@@ -81,6 +82,9 @@ def _fit(
     if team.leads:
         kept = summary(rows_name, metrics)
         say(f"Keeping epoch {state.best_epoch}: {kept} on {metrics.rows:,} rows")
+        if state.held_back_rows:
+            say(f"It was then trained on the {state.held_back_rows:,} held-back rows.")
+    check_model(loop, metrics if rows_name == "eval" else None)
     return state, {
         **dataclasses.asdict(metrics),
         "measured_on": rows_name,

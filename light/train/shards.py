@@ -24,6 +24,11 @@ class Hand(NamedTuple):
         return cls(own, rank // shards, len(range(rank % shards, workers, shards)))
 
 
+def batch_size(total: int, rank: int, workers: int, shards: int) -> int:
+    """For this worker. All who take turns with a shard must cut it into the same batches."""
+    return batch_share(total, rank % shards, workers)
+
+
 def merged(views: Sequence[Positions]) -> Positions:
     """The epoch's positions after a step, from each rank's, which are right for its own shards."""
     workers, shards = len(views), len(views[0])
@@ -35,6 +40,6 @@ def merged(views: Sequence[Positions]) -> Positions:
     return positions
 
 
-def batch_share(batch_size: int, rank: int, workers: int) -> int:
+def batch_share(total: int, rank: int, workers: int) -> int:
     """This worker's part of the rows of a step."""
-    return max(len(range(rank, batch_size, workers)), 1)
+    return max(len(range(rank, total, workers)), 1)

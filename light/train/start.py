@@ -1,16 +1,17 @@
 """The ways in which a run begins: afresh, from an earlier run's weights, or where it left off."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from light.data import list_files
+from light.data.stores import File
 from light.errors import InputError
 from light.job import Job
 from light.train import atomic, ledger, log
 from light.train.checkpoints import Checkpoints, DamagedError, read_state, restore
 from light.train.display import say
+from light.train.listing import Listing, digest, list_log
 from light.train.places import Place
-from light.train.state import Plan, State, changes, digest
+from light.train.state import Plan, State, changes
 from light.train.step import Step
 from light.train.survey import SURVEY_ROWS, check_files, survey
 
@@ -21,19 +22,25 @@ HELD_BACK = (2_000, 100_000)  # rows
 
 def start(job: Job, step: Step, init_from: Place | None = None) -> State:
     """Readies the step's model for a new run."""
+    listing = Listing.of(*list_log(job.data))
     columns = check_files(job)
     found = survey(job)
-    trained = ledger.of_files(list_files(job.data.train))
+    trained = ledger.of_files(listing.train)
     if init_from is None:
         step.model.adapt(found.numbers, found.click_rate)
     else:
-        trained += inherit(job, step, init_from).ledger
-    holds_back = not job.train.epochs and not job.data.valid
+        earlier = inherit(job, step, init_from)
+        trained += earlier.ledger
+        listing.seen = listing.shared_with(earlier.plan.listing) if earlier.plan.listing else []
+    holds_back = not job.train.epochs and not job.data.valid and listing.unseen
+    held_back = _held_back(job, listing.unseen, found.rows) if holds_back else 0.0
     plan = Plan(
-        files=digest(job),
+        files=digest(listing.files),
+        listing=listing,
         rows=found.rows,
         batch_size=job.train.batch_size or _batch_size(found.rows),
-        held_back=_held_back(job, found.rows) if holds_back else 0.0,
+        held_back=held_back,
+        learns_held_back=held_back > 0,
         columns=columns,
         forgets=init_from is None,
     )
@@ -42,11 +49,34 @@ def start(job: Job, step: Step, init_from: Place | None = None) -> State:
 
 def resume(job: Job, step: Step, checkpoints: Checkpoints) -> State | None:
     """Restores the newest sound checkpoint; None if the run has not written one."""
-    state = restore_newest(step, checkpoints, lambda state: state.objections(job))
-    if state:
-        check_files(job)  # the eval files may be new
-        state.job = job
+    train, valid = list_log(job.data)
+    state = restore_newest(step, checkpoints, lambda state: _objections(state, job, train, valid))
+    if state is None:
+        return None
+    state.job, listing = job, state.plan.listing
+    assert listing is not None
+    checked = job.model_copy(deep=True)
+    if new := sorted({file.url for file in train + valid} - {file.url for file in listing.files}):
+        others = f" and {len(new) - 1:,} more" if new[1:] else ""
+        say(f"Not part of this run, which began earlier: {new[0]}{others}.")
+        checked.data.train, checked.data.valid = [file.url for file in listing.train], None
+    check_files(checked)  # the eval files may be new
     return state
+
+
+def _objections(state: State, job: Job, train: list[File], valid: list[File]) -> Iterator[str]:
+    """Why the run cannot go on with this job, whose files are now these."""
+    if objections := list(state.objections(job)):
+        yield from objections
+    elif state.plan.listing:
+        yield from state.plan.listing.changes(train + valid)
+    else:
+        known = ledger.entries(state.ledger)
+        train = [file for file in train if ledger.entry(file.url) in known]
+        if digest(train + valid) == state.plan.files:
+            state.plan.listing = Listing.of(train, valid)
+        else:
+            yield "its files were removed or rewritten, or it has further valid files"
 
 
 def restore_newest(
@@ -99,7 +129,7 @@ def _batch_size(rows: int) -> int:
     return min(max(2 ** round(math.log2(rows / STEPS_AN_EPOCH)), smallest), largest)
 
 
-def _held_back(job: Job, rows: int) -> float:
+def _held_back(job: Job, files: list[File], rows: int) -> float:
     """A twentieth of the requests; up to a tenth of a small log, and less of a large one."""
     fewest, most = HELD_BACK
     share = min(max(0.05, fewest / rows), 0.1, most / rows)
@@ -107,6 +137,6 @@ def _held_back(job: Job, rows: int) -> float:
         return share
     # A log of very few requests may have none to spare.
     specs = log.target_specs(job.data)
-    batches = log.read(job, job.data.train, specs, batch_size=rows, subset=(0.0, share))
+    batches = log.read(job, files, specs, batch_size=rows, subset=(0.0, share))
     held = sum(len(batch[job.data.label]) for batch in batches)
     return share if 0 < held < rows / 2 else 0.0

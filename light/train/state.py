@@ -1,14 +1,13 @@
 """Everything about a run, apart from its variables, that a checkpoint holds."""
 
-import hashlib
 import uuid
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from light.data import list_files
 from light.job import Job
+from light.train.listing import Listing
 from light.train.metrics import Metrics
 from light.train.online.progress import Progress
 from light.train.outcome import Outcome
@@ -42,10 +41,14 @@ class Plan(BaseModel):
     run: str = Field(default_factory=lambda: uuid.uuid4().hex)
     files: str
     """A digest of the names and sizes of the training and validation files."""
+    listing: Listing | None = None
+    """Those files. A checkpoint that has only their digest gets them when it is resumed."""
     rows: int
     batch_size: int
     held_back: float
-    """The share of requests that is not trained on, and tells when to stop."""
+    """The share of requests that the epochs leave out, and that tells when to stop."""
+    learns_held_back: bool = False
+    """Whether the best epoch's weights are then trained on those requests, once."""
     columns: Columns
     forgets: bool
     """Whether rare ids are forgotten between epochs. What an earlier run taught never is."""
@@ -84,6 +87,8 @@ class State(BaseModel):
     epoch_rows: int = 0
     epoch_loss: float = 0.0
     """Summed over `epoch_rows`."""
+    held_back_rows: int | None = None
+    """How many were learnt after the epochs; None until all have been."""
     ledger: bytes = b""
     """The files that the weights were trained on, also by earlier runs, and those set aside."""
     following: Progress | None = None
@@ -107,6 +112,11 @@ class State(BaseModel):
 
     @property
     def finished(self) -> bool:
+        owes_rows = self.plan.learns_held_back and self.held_back_rows is None
+        return self.epochs_are_over and not owes_rows
+
+    @property
+    def epochs_are_over(self) -> bool:
         done = len(self.epochs)
         if self.job.train.epochs:
             return done >= self.job.train.epochs
@@ -130,13 +140,6 @@ class State(BaseModel):
             yield f"train.epochs was {_shown(before)} and is now {_shown(now)}"
         elif now is not None and now < len(self.epochs) + bool(self.positions):
             yield f"train.epochs is now {now}, but the run is past that"
-        if self.job.data.train == job.data.train and self.plan.files != digest(job):
-            yield "its files were added to, removed or rewritten"
-
-
-def digest(job: Job) -> str:
-    files = list_files(job.data.train + (job.data.valid or []))
-    return hashlib.sha256(repr([(file.url, file.size) for file in files]).encode()).hexdigest()
 
 
 def changes(before: Job, now: Job) -> Iterator[tuple[str, str]]:

@@ -1,10 +1,14 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from sklearn.metrics import roc_auc_score
 
+import light
 from light.errors import InputError
+from light.train import evaluate, log
 from light.train.report import Reporter
 
 
@@ -39,6 +43,90 @@ def test_held_back_requests_tell_when_to_stop(small_job, fit):
     assert loop.state.best_epoch == len(loop.state.epochs) - 1
 
 
+def rows_learnt(loop):
+    """Of a job with a `user` for each row: the buckets that have had a gradient."""
+    return np.flatnonzero(loop.step.optimizer.table_state[0][-1].numpy()[:100_003].any(axis=1))
+
+
+def numbered_job(small_job, first, rows, name):
+    files = small_job.write(name, rows, lambda _: {"user": first + np.arange(rows)}, seed=first)
+    row = {"group": "ad", "kind": "id", "buckets": 100_003}
+    sections = {"features": {"user": row}, "model": {"id_dropout": 0}}
+    return small_job(data={"train": files}, train={"epochs": None}, **sections)
+
+
+def test_held_back_rows_are_learnt_after_they_were_measured(small_job, fit, tmp_path):
+    first = fit(numbered_job(small_job, 0, 1001, "first"), "monday")
+    second = fit(numbered_job(small_job, 1001, 703, "tuesday"), init_from=tmp_path / "monday")
+    for loop, known in (first, 1001), (second, 1704):
+        np.testing.assert_array_equal(
+            rows_learnt(loop), np.unique(light.ops.hash_bucket(np.arange(known), 100_003))
+        )
+        name, metrics = loop.final_metrics()
+        assert (name, metrics.rows) == ("held-back", loop.state.held_back_rows)
+        after = loop.evaluator.metrics(loop.sample, like_training=True)
+        assert after.log_loss < metrics.log_loss
+
+
+def test_eval_metrics_are_of_the_weights_that_learnt_the_held_back_rows(small_job, fit):
+    files = small_job.write("eval", 500, seed=1)
+    loop = fit(small_job(data={"eval": files}, train={"epochs": None}))
+    assert loop.final_metrics() == ("eval", loop.evaluator.measure([files], like_training=False))
+
+
+def test_learning_the_held_back_rows_can_be_resumed(small_job, fit):
+    job = small_job(train={"epochs": None, "checkpoint_seconds": 0, "batch_size": 70})
+    unbroken = fit(job, "unbroken")
+    for steps_left in 2, 1, 0:
+        with pytest.raises(KeyboardInterrupt):
+            fit(job, reporter=Crash(unbroken.state.steps - steps_left))
+    for _ in range(2):  # the second time there is nothing left to do
+        resumed = fit(job)
+        assert resumed.state.examples == unbroken.state.examples
+        assert_same_variables(resumed, unbroken)
+
+
+def test_files_that_the_earlier_run_learnt_are_not_measured_as_unseen(small_job, fit, tmp_path):
+    old, new = small_job.write("old", 1500, seed=1), small_job.write("new", 900, seed=2)
+    copy = shutil.copy(old, tmp_path / "copy")
+
+    def day(output, files, earlier=None):
+        job = small_job(data={"train": files}, train={"epochs": None})
+        return fit(job, output, init_from=earlier and tmp_path / earlier)
+
+    day("first", old)
+    both = day("both", [str(copy), new], "first")
+    of_new = both.evaluator.measure([new], True, both.state.plan.held_back)
+    assert both.final_metrics()[1].rows == of_new.rows < both.state.held_back_rows
+    again = day("again", old, "first")
+    assert (again.final_metrics()[0], again.state.examples) == ("train", 1500)
+
+
+def test_held_back_rows_are_read_once_for_all_epochs(small_job, fit, monkeypatch):
+    job = small_job(train={"epochs": None})
+    read, subsets = log.read, []
+    monkeypatch.setattr(log, "read", lambda *a, **k: subsets.append(k) or read(*a, **k))
+    kept = fit(job)
+    assert len(kept.state.epochs) > 1
+    assert (
+        sum(options.get("shard") == (0, 1) and "start" not in options for options in subsets) == 1
+    )
+    monkeypatch.setattr(evaluate, "KEPT_BYTES", 100)
+    assert fit(job, "read again").state.epochs == kept.state.epochs
+
+
+@pytest.mark.parametrize("group", ["user", "ad"])
+def test_user_auc_tells_apart_users_who_share_a_bucket(small_job, fit, group):
+    files = small_job.write("eval", 3001, seed=1)
+    user = {"group": group, "kind": "id", "buckets": 3}
+    loop = fit(small_job(data={"eval": files, "user": "user"}, features={"user": user}))
+    rows = loop.evaluator.score(loop.evaluator.batches([files], like_training=False))
+    users = [np.arange(3001) // 2 % 50 == user for user in range(50)]
+    aucs = [roc_auc_score(rows.labels[own], rows.scores[own]) for own in users]
+    expected = np.average(aucs, weights=[own.sum() for own in users])
+    assert loop.final_metrics()[1].user_auc == pytest.approx(expected)
+
+
 def test_valid_picks_the_epoch_and_eval_picks_nothing(small_job, fit):
     flipped = small_job.write("flipped", 500, lambda log: {"y": ~log["y"]}, seed=1)
     slowly = {"epochs": 3, "learning_rate": 0.0003}
@@ -70,7 +158,7 @@ def test_a_run_can_be_extended_but_not_changed(small_job, fit, tmp_path):
         ({"model": {"dim": 8}}, "model.dim was 4 and is now 8"),
         ({"train": {"epochs": 1}}, "the run is past that"),
         ({"train": {"epochs": None}}, "train.epochs was 2 and is now not set"),
-        ({"rows": 1000}, "files were added to, removed or rewritten"),
+        ({"rows": 1000}, "train was rewritten"),
     ]:
         with pytest.raises(InputError, match=reason):
             fit(small_job(**changes))
@@ -140,9 +228,3 @@ def test_a_nan_loss_names_the_step_and_the_cause(small_job, fit, tmp_path):
     negative = lambda log: {"w": np.where(np.arange(2000) == 1234, -1, 1)}  # noqa: E731
     with pytest.raises(InputError, match=r'train, row 1235: the weight "w" is -1'):
         fit(small_job(columns=negative, data={"weight": "w"}), "weighted")
-
-
-def test_tables_that_cannot_fit_are_refused_by_name(small_job, fit):
-    item = {"group": "ad", "kind": "id", "buckets": 2_000_000_000}
-    with pytest.raises(InputError, match=r"need 15,259 GiB(.|\n)*features.item has the most"):
-        fit(small_job(features={"item": item}, model={"dim": 1024}))

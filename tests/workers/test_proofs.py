@@ -11,19 +11,15 @@ from light.data import REQUEST_SPLITS
 from light.train import log
 from light.train.checkpoints import Checkpoints
 from light.train.learner import AVERAGE_EVERY
-from light.train.preemption import Preempted
 from tests.workers import runs
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Three workers made one whole run here, went on with that of one, and began a third."""
+    """Three workers made a whole run here."""
     folder = tmp_path_factory.mktemp("three")
-    for kind in ("pcdf", "coarse"):
-        (folder / kind).mkdir()
-        runs.write_job(folder / kind, kind)
-    with pytest.raises(Preempted):
-        runs.new_loop(folder / "coarse/job.yaml", folder / "from-one", stop_at=5).run()
+    (folder / "pcdf").mkdir()
+    runs.write_job(folder / "pcdf", "pcdf")
     assert workers.launch([sys.executable, "-m", "tests.workers.three_workers", folder], 3) == 0
     return folder
 
@@ -79,15 +75,3 @@ def test_only_the_rows_that_were_used_travel(folder):
     table_bytes = runs.ROW_BUCKETS * 4 * 4
     assert 0 < state.communication_bytes / state.steps < table_bytes / 100
     assert 0 < state.communication_seconds < state.seconds
-
-
-@pytest.mark.parametrize("name", ["from-one", "from-three"])
-def test_another_number_of_workers_still_trains_each_row_once(folder, name):
-    loop = runs.new_loop(folder / "coarse/job.yaml", folder / name)
-    assert 10 < loop.state.steps < 20
-    assert len(loop.state.positions) == {"from-one": 1, "from-three": 3}[name]
-    loop.run()
-    squares = loop.step.optimizer.table_state[0][-1].numpy()[: runs.ROW_BUCKETS]
-    every_row = np.unique(light.ops.hash_bucket(np.arange(runs.ROWS), runs.ROW_BUCKETS))
-    np.testing.assert_array_equal(np.flatnonzero(squares.any(axis=1)), every_row)
-    assert loop.state.examples == runs.ROWS

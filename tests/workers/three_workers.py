@@ -1,14 +1,12 @@
 """What each of the three workers in test_proofs.py runs."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from light import workers
-from light.train.preemption import Preempted
 from light.workers import horovod_team
 from tests.workers import runs
 
@@ -23,7 +21,3 @@ with team.together():
     loop = runs.new_loop(folder / "pcdf/job.yaml", folder / "whole", team)
     loop.run()
     np.savez(folder / f"rank-{team.rank}.npz", *loop.step.variables)
-    for name, stop_at in [("from-one", 17), ("from-three", 12)]:
-        stop_at = stop_at if team.rank == 2 else None
-        with suppress(Preempted):
-            runs.new_loop(folder / "coarse/job.yaml", folder / name, team, stop_at).run()

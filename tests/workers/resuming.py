@@ -1,0 +1,24 @@
+"""Each worker goes on with some runs, which the arguments name as FOLDER:STEP_TO_STOP_AT."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from light import workers
+from light.train.preemption import Preempted
+from tests.workers import runs
+
+
+def go_on(folder, stop_at, team):
+    last = team.rank == team.size - 1
+    loop = runs.new_loop(folder / "job.yaml", folder / "out", team, stop_at if last else None)
+    with suppress(Preempted):
+        loop.run()
+
+
+if __name__ == "__main__":
+    team = workers.join()
+    with team.together():
+        for argument in sys.argv[1:]:
+            folder, _, step = argument.rpartition(":")
+            go_on(Path(folder), int(step), team)
