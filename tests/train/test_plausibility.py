@@ -147,9 +147,10 @@ def test_a_history_that_predicts_the_click_passes(check):
 
 @pytest.mark.parametrize("evaluated", [False, True])
 def test_a_memorised_log_passes(check, tmp_path, capsys, evaluated):
-    log = honest(601, 0.3) | {f"row_{n}": np.arange(601) * (n + 1) for n in range(12)}
+    noise = np.random.default_rng(1).normal(size=(60, 301))
+    log = honest(301, 0.3) | {f"noise_{n}": column for n, column in enumerate(noise)}
     data = {"eval": str(tmp_path / "log")} if evaluated else {}
-    fast = {"epochs": 4, "learning_rate": 0.02, "table_learning_rate": 30}
+    fast = {"epochs": 25, "learning_rate": 0.02}
     assert check(log, data=data, train=fast).auc > 0.999
     assert "second model" in capsys.readouterr().out
 
