@@ -31,6 +31,8 @@ class Row:
     targets: dict[str, float]
     ascending: bool = False
     """The first is the baseline, and the others are compared with it."""
+    amounts: bool = False
+    """The numbers are no rates, but so many of `unit`."""
 
     def median(self, contender: str) -> float:
         return statistics.median(self.rates[contender])

@@ -38,6 +38,8 @@ def table(title: str, rows: Iterable[Row]) -> Table:
 
 def _rate(row: Row, contender: str) -> str:
     median = row.median(contender)
+    if row.amounts:
+        return f"{median:,.2f} {row.unit}"
     if row.unit == "ms":  # the rate is that of one call after another
         return f"{1000 / median:,.2f} ms ±{row.spread(contender):.0%}"
     return f"{median:,.{0 if median >= 100 else 2}f} {row.unit}/s ±{row.spread(contender):.0%}"

@@ -123,6 +123,24 @@ class Workload:
         return features.SerializeToString()
 
 
+class Criteo(Workload):
+    """Whole counts and ids of eight hex digits, with clicks that depend on some of each."""
+
+    def table(self, seed: int) -> pa.Table:
+        rng, rows = np.random.default_rng(seed), self.rows_per_file
+        columns, logits = {}, np.full(rows, -1.3)
+        for name in self.numbers:
+            counts = rng.lognormal(1, 1.5, rows).astype(np.int64)
+            columns[name] = pa.array(counts, mask=rng.random(rows) < self.missing)
+            logits += 0.1 * (np.log1p(counts) - 1.3)
+        for name, kinds in zip(self.ids, np.geomspace(3, 1e7, len(self.ids)), strict=True):
+            ids = np.exp(rng.random(rows) * np.log(kinds)).astype(np.int64) * 2_654_435_761 % 2**32
+            columns[name] = pa.array([f"{id:08x}" for id in ids.tolist()])
+            logits += 0.25 * np.sin(ids * kinds)
+        clicks = rng.random(rows) < 1 / (1 + np.exp(-logits))
+        return pa.table({"label": clicks.astype(np.int64), **columns})
+
+
 def _names(stem: str, count: int) -> tuple[str, ...]:
     return tuple(f"{stem}_{index}" for index in range(count))
 
@@ -136,6 +154,9 @@ SEQUENCE = Workload("sequence", (), (), _names("history", 2), 1024, 1024, 1024)
 ADS = Workload(
     "ads", _names("category", 26), _names("count", 13), (), 0, 0, 200_000,
     strings=True, parts=2, missing=0.1, varied=True,
+)  # fmt: skip
+CRITEO = Criteo(
+    "criteo", _names("category", 26), _names("count", 13), (), 0, 0, 250_000, parts=12, missing=0.1
 )  # fmt: skip
 WIDE = Workload(
     "wide", _names("user_profile_crossed_with_campaign", 1000), (), (), 0, 0, 2048,
