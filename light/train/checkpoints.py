@@ -9,6 +9,7 @@ import tensorflow as tf
 from light.command import plain_message
 from light.errors import InputError
 from light.train import atomic
+from light.train import variables as stored
 from light.train.places import Place, on_disk
 from light.train.state import State
 
@@ -37,7 +38,7 @@ class Checkpoints:
         try:
             with atomic.staged(atomic.next_numbered(self.folder)) as path:
                 path.mkdir()
-                tf.train.Checkpoint(variables=list(variables)).write(str(path / "variables"))
+                stored.write(path, variables)
                 (path / "state.json").write_text(json.dumps(content, indent=1))
         except (OSError, tf.errors.OpError) as error:
             raise OSError(
@@ -87,20 +88,12 @@ def read_state(path: Place) -> State:
 def restore(path: Place, variables: Sequence[tf.Variable]) -> None:
     """Loads all the variables. TensorFlow checks each against its checksum."""
     with on_disk(path) as local:
-        _restore(path, str(local / "variables"), variables)
-
-
-def _restore(path: Place, prefix: str, variables: Sequence[tf.Variable]) -> None:
-    try:
-        saved = {name: shape for name, shape in tf.train.list_variables(prefix) if "/" in name}
-        keys = [f"variables/{index}/.ATTRIBUTES/VARIABLE_VALUE" for index in range(len(variables))]
-        if saved != {key: list(v.shape) for key, v in zip(keys, variables, strict=True)}:
-            raise InputError(f"{path} holds another model: were its own layers different?")
-        tf.train.Checkpoint(variables=list(variables)).read(prefix)
-    except InputError:
-        raise
-    except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:
-        raise DamagedError(path, "its variables cannot be read.") from error
+        try:
+            fits = stored.read(local, variables)
+        except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:
+            raise DamagedError(path, "its variables cannot be read.") from error
+    if not fits:
+        raise InputError(f"{path} holds another model: were its own layers different?")
 
 
 def _digest(fields: object) -> str:

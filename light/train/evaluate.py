@@ -93,6 +93,13 @@ class Evaluator:
         if room >= 0:
             self._samples[key] = kept
 
+    def keep(self, files: Sequence[File | str], share: float) -> None:
+        """Reads a sample of training files now, for `batches`, unless it is too large to keep."""
+        size = 0
+        for batch in self.batches(files, True, share):
+            if (size := size + _bytes(batch)) > KEPT_BYTES or self._interrupted():
+                return
+
     def score(self, batches: Iterable[Batch]) -> Scored:
         """The rows of all workers' batches."""
         wanted = takewhile(lambda _: not self._interrupted(), batches)

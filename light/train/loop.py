@@ -57,6 +57,8 @@ class Loop:
         """Trains what is left to train, and leaves the weights to export in the model."""
         state = self.state
         with self.preemption:
+            if state.plan.held_back and not state.epochs_are_over:
+                self.evaluator.keep(self.files.unseen, state.plan.held_back)
             while not state.epochs_are_over:
                 self._train_epoch()
                 self._finish_epoch()

@@ -4,9 +4,10 @@ import signal
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from light.errors import InputError
-from light.train import atomic, checkpoints
+from light.train import atomic, checkpoints, variables
 from light.train.evaluate import Evaluator
 from light.train.preemption import Preempted
 from light.train.report import Reporter
@@ -64,7 +65,7 @@ def test_a_full_disk_leaves_the_earlier_checkpoints_whole(small_job, fit, tmp_pa
 
 def test_a_kill_at_any_moment_of_a_save_leaves_only_whole_checkpoints(small_job, fit, monkeypatch):
     loop = fit(small_job(rows=100, train={"epochs": 3}))
-    store, variables = loop.checkpoints, loop.step.variables
+    store, saved = loop.checkpoints, loop.step.variables
     loop.state.positions = [b""]
 
     def save_with_calls_left(left):
@@ -82,7 +83,7 @@ def test_a_kill_at_any_moment_of_a_save_leaves_only_whole_checkpoints(small_job,
         with monkeypatch.context() as patch:
             for name in ("fsync", "replace", "unlink", "rmdir", "mkdir"):
                 patch.setattr(os, name, dying(getattr(os, name)))
-            store.save(loop.state, variables)
+            store.save(loop.state, saved)
 
     for calls in range(100):
         try:
@@ -92,7 +93,7 @@ def test_a_kill_at_any_moment_of_a_save_leaves_only_whole_checkpoints(small_job,
             assert len(store.paths()) >= 2
             for path in store.paths():
                 checkpoints.read_state(path)
-                checkpoints.restore(path, variables)
+                checkpoints.restore(path, saved)
     assert 10 < calls < 99
     assert sorted(store.folder.iterdir()) == sorted(store.paths())
 
@@ -108,3 +109,30 @@ def test_damaged_checkpoints_are_set_aside(small_job, fit, tmp_path, capsys):
         (path / "state.json").write_text("{")
     with pytest.raises(InputError, match="There is no earlier one"):
         fit(job)
+
+
+def test_only_the_used_rows_of_a_large_table_are_stored(small_job, fit, tmp_path, capsys):
+    item = {"group": "ad", "kind": "id", "buckets": 1_000_003}
+    job = small_job(rows=600, features={"item": item}, train={"optimizer": "adam"})
+    unbroken = fit(job, "unbroken")
+    with pytest.raises(Preempted):
+        fit(job, reporter=At(13, terminate))
+    newest = tmp_path / "out/checkpoints/2"
+    assert sum(path.stat().st_size for path in newest.iterdir()) < 100_000
+    data = max(newest.glob("table-*.data*"))
+    data.write_bytes(data.read_bytes()[:-4] + b"\xff" * 4)
+    np.testing.assert_equal(weights(fit(job)), weights(unbroken))
+    assert "checkpoints/2 is damaged" in capsys.readouterr().out
+    other = [tf.Variable(tf.zeros([3, 4])) for _ in unbroken.step.variables]
+    with pytest.raises(InputError, match="another model"):
+        checkpoints.restore(unbroken.checkpoints.paths()[0], other)
+
+
+@pytest.mark.parametrize("share", [0, 0.2, 0.9])
+def test_a_large_table_comes_back_whole_over_any_other(tmp_path, share):
+    random, rows = np.random.default_rng(0), variables.LARGE_ROWS + 77
+    values = random.normal(size=(rows, 2)).astype(np.float32) * (random.random((rows, 1)) < share)
+    variables.write(tmp_path, [tf.Variable(7), tf.Variable(values)])
+    restored = [tf.Variable(0), tf.Variable(tf.ones([rows, 2]))]
+    assert variables.read(tmp_path, restored)
+    np.testing.assert_equal([variable.numpy() for variable in restored], [7, values])
