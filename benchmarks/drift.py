@@ -4,6 +4,7 @@ The log is the simulator's. Items' appeal wanders a little every hour, one hour 
 labels flipped, and later the whole catalogue's appeal changes at once.
 """
 
+import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,6 +84,7 @@ def play(story: Story, folder: Path, **sections: dict[str, object]) -> list[Hour
             if hour == story.flipped:
                 flipped = pc.subtract(1, rows["clicked"])
                 pq.write_table(rows.drop_columns("clicked").append_column("clicked", flipped), path)
+            os.utime(path, (3600 * hour,) * 2)  # or the hours would be parts of one delivery
             before = follower.progress.set_aside
             follower.poll()
             best = auc(labels, rows["probability"].to_numpy())

@@ -1,7 +1,6 @@
 """`light train`"""
 
 import argparse
-import os
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -50,8 +49,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     flags = parse(arguments)
     with plain_errors():
         _check(flags)
-        if flags.follow:  # with oneDNN, memory grows with each version that scores new rows
-            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
         if machine.must_launch(flags):
             if not flags.output:  # a restart must find the same folder
                 arguments = ["--output", _demo_folder(), *arguments]

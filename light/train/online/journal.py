@@ -6,11 +6,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+from light.command import plain_message
 from light.train import atomic, ledger
 from light.train.board import Board
 from light.train.display import say, summary
 from light.train.metrics import Metrics
-from light.train.online.progress import Arrival
+from light.train.online.progress import Piece
 from light.train.places import Place
 from light.train.state import State
 
@@ -18,24 +19,31 @@ REPEAT_SECONDS = 600
 
 
 class Journal:
+    """What it cannot write, it keeps for the next `flush`."""
+
     def __init__(self, output: Place, log_folder: Path) -> None:
         self._output, self.board = output, Board(log_folder)
         self._quiet_until: dict[str, float] = {}
+        self._reports: dict[str, str | None] = {}
+        self._fields: dict[str, Any] = {}
 
-    def scored(self, file: Arrival, metrics: Metrics, state: State) -> None:
-        say(f"{file.url}: {metrics.rows:,} rows, {summary('before learning', metrics)}")
+    def scored(self, piece: Piece, metrics: Metrics, state: State) -> None:
+        rows = "more rows" if piece.start else "rows"
+        say(f"{piece.url}: {metrics.rows:,} {rows}, {summary('before learning', metrics)}")
         names = "auc", "log_loss", "calibration"
         self.board.write(state, "arriving", {name: getattr(metrics, name) for name in names})
 
-    def set_aside(self, file: Arrival, reason: str) -> None:
-        """The report's name depends on the file alone, so a restart cannot double it."""
+    def set_aside(self, url: str, reason: str) -> None:
         reason = " ".join(reason.split()).rstrip(".")
-        say(f"Set aside {file.url}: {reason}.")
-        report = self._output / "set-aside" / f"{ledger.entry(file.edition).hex()}.json"
-        atomic.write_text(report, json.dumps({"file": file.url, "reason": reason}) + "\n")
+        say(f"Set aside {url}: {reason}.")
+        self._reports[url] = json.dumps({"file": url, "reason": reason}) + "\n"
 
-    def trouble(self, error: OSError) -> None:
-        now, message = time.monotonic(), str(error).rstrip(".")
+    def withdraw(self, url: str) -> None:
+        """The file is no longer set aside."""
+        self._reports[url] = None
+
+    def trouble(self, error: Exception) -> None:
+        now, message = time.monotonic(), str(plain_message(error)).rstrip(".")
         self._quiet_until = {text: end for text, end in self._quiet_until.items() if end > now}
         if message not in self._quiet_until:
             self._quiet_until[message] = now + REPEAT_SECONDS
@@ -59,7 +67,24 @@ class Journal:
             }
         )
 
+    def flush(self) -> None:
+        """A report's name depends on the file's alone, so a restart cannot double it."""
+        try:
+            for url, text in list(self._reports.items()):
+                report = self._output / "set-aside" / f"{ledger.entry(url).hex()}.json"
+                if text:
+                    atomic.write_text(report, text)
+                elif report.exists():
+                    atomic.discard(report)
+                del self._reports[url]
+            if self._fields:
+                path = self._output / "metrics.json"
+                earlier = json.loads(path.read_bytes()) if path.exists() else {}
+                atomic.write_text(path, json.dumps(earlier | self._fields, indent=2) + "\n")
+                self._fields = {}
+        except OSError as error:
+            self.trouble(error)
+
     def _update(self, fields: dict[str, Any]) -> None:
-        path = self._output / "metrics.json"
-        earlier = json.loads(path.read_bytes()) if path.exists() else {}
-        atomic.write_text(path, json.dumps(earlier | fields, indent=2) + "\n")
+        self._fields |= fields
+        self.flush()

@@ -7,16 +7,17 @@ from contextlib import contextmanager
 import tensorflow as tf
 
 from light.command import plain_message
+from light.data.stores import File
 from light.errors import InputError
 from light.train import log
 from light.train.checkpoints import Checkpoints
 from light.train.divergence import check_weights
 from light.train.feed import Feed
 from light.train.learner import FAMILIAR, Learner
+from light.train.ledger import Ledger
 from light.train.loop import account_for
-from light.train.online import lookups
 from light.train.online.journal import Journal
-from light.train.online.progress import Arrival
+from light.train.online.scoring import STORE_ERRORS
 from light.train.outcome import Outcome
 from light.train.state import State
 from light.train.stepper import Stepper
@@ -32,9 +33,16 @@ class Lessons:
     """`state.positions` holds the place in the file under way, and is stored with the weights."""
 
     def __init__(
-        self, state: State, step: Learner, feed: Feed, checkpoints: Checkpoints, journal: Journal
+        self,
+        state: State,
+        step: Learner,
+        feed: Feed,
+        checkpoints: Checkpoints,
+        journal: Journal,
+        ledger: Ledger,
     ) -> None:
         self.state, self._step, self._checkpoints, self._journal = state, step, checkpoints, journal
+        self._ledger = ledger
         self._stepper = Stepper(state.job, step, feed=feed)
         self._saved, self._saved_at = state.model_copy(deep=True), time.monotonic()
 
@@ -43,15 +51,12 @@ class Lessons:
         """Whether the last checkpoint has the weights as they are now."""
         return self._saved.steps == self.state.steps
 
-    def learn(self, file: Arrival, seed: int, check_stop: Callable[[], None]) -> bool:
-        """Takes the steps that are left of the file. Returns False if it is no longer the same."""
+    def learn(self, file: File, seed: int, check_stop: Callable[[], None]) -> None:
+        """Takes the steps that are left of the file."""
         state, job = self.state, self.state.job
-        with _reading():
-            if lookups.arrival(file.url) != file:
-                return False
         board = self._journal.board
         board.start_steps()
-        for outcome in self._steps(file.url, seed):
+        for outcome in self._steps(file, seed):
             account_for(outcome, state, self._step)
             state.positions = [outcome.position]
             board.step(state, outcome.loss)
@@ -62,23 +67,24 @@ class Lessons:
             check_stop()
         self._step.average()
         board.write_steps(state)
-        return True
 
     def save(self) -> None:
         """Writes a checkpoint, if anything has happened since the last."""
+        self.state.ledger = bytes(self._ledger)
         if self.state == self._saved:
             return
         check_weights(self.state.job, self._step, self.state.steps)
+        self._journal.flush()
         self._checkpoints.save(self.state, self._step.variables)
         self._saved, self._saved_at = self.state.model_copy(deep=True), time.monotonic()
         self._journal.saved(self.state)
 
-    def _steps(self, url: str, seed: int) -> Iterator[Outcome]:
+    def _steps(self, file: File, seed: int) -> Iterator[Outcome]:
         job = self.state.job
         with _reading():
             batches = log.read(
                 job,
-                [url],
+                [file],
                 log.training_specs(job),
                 batch_size=self.state.plan.batch_size,
                 positions=True,
@@ -98,5 +104,5 @@ class Lessons:
 def _reading() -> Iterator[None]:
     try:
         yield
-    except (OSError, InputError, tf.errors.UnavailableError, tf.errors.DataLossError) as error:
+    except (OSError, InputError, tf.errors.DataLossError, *STORE_ERRORS) as error:
         raise ReadError(plain_message(error)) from error

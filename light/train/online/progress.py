@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 
 class Arrival(NamedTuple):
-    """A finished file, as it was found."""
+    """A file, as it was found."""
 
     url: str
     size: int
@@ -18,8 +18,32 @@ class Arrival(NamedTuple):
         return f"{self.url}\n{self.size}\n{self.mtime_ns}"
 
 
+class Piece(NamedTuple):
+    """The rows that were new in a file at one look. Format 1 stored only the first three fields."""
+
+    url: str
+    size: int
+    """The rows lie within so many of the file's stored bytes."""
+    mtime_ns: int | None
+    digest: str = ""
+    """Of those bytes, in hex."""
+    start: int = 0
+    end: int | None = None
+    """Offsets in the unpacked content. With no `end`, the bytes are read as they are stored."""
+    follows: str = ""
+    """The digest of the file's piece before this one."""
+    rows: int = 0
+    moved_to: str = ""
+    resume: tuple[int, str] | None = None
+    """The seed and the reader's position in hex, if the file went missing while it was learnt."""
+
+    @property
+    def source(self) -> str:
+        return self.moved_to or self.url
+
+
 class Reading(NamedTuple):
-    """How a file scored before it was learnt from."""
+    """How rows scored before they were learnt from."""
 
     rows: float
     """So many rows of equal weight would tell as much."""
@@ -27,16 +51,49 @@ class Reading(NamedTuple):
     auc: float | None
 
 
+class Origin(NamedTuple):
+    """What tells the deliveries of files apart."""
+
+    label: str
+    seconds: float
+
+
+class Case(NamedTuple):
+    """A piece, with all that it is judged by."""
+
+    piece: Piece
+    reading: Reading
+    origin: Origin
+
+
+class Former(NamedTuple):
+    """What was usual before a change, and the version that was then being served."""
+
+    usual: list[Reading]
+    version: str | None
+
+
 class Progress(BaseModel):
     learnt: int = 0
     set_aside: int = 0
-    last_file: Arrival | None = None
+    last_file: Piece | None = None
     """The last one learnt from."""
-    admitted: list[Arrival] = []
+    admitted: list[Piece] = []
     """Scored and found sound, but not yet learnt to the end. The first may be under way."""
+    missing: list[Piece] = []
+    """Admitted, but then gone. They may turn up under another name."""
     usual: list[Reading] = []
     """Of the last files admitted."""
-    collapses: dict[str, Reading] = {}
-    """The deliveries whose score collapsed, since the last one that scored as usual."""
+    unconfirmed: bool = False
+    """Whether `usual` rests on a new model's first file alone."""
+    former: list[Former] = []
+    doubtful: list[Case] = []
+    """Too small to judge alone. They wait for more of their delivery."""
+    suspects: list[Case] = []
+    """Those whose score collapsed, since the last that scored as usual."""
+    fit_files: int | None = None
+    """For a new model, how many files were large enough to fit the scaling of numbers to."""
+    fits: list[list[float]] = []
+    """The last such fits."""
     published_steps: int = 0
     """The step whose weights were last published."""

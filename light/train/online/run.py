@@ -1,8 +1,10 @@
 """A run that follows its log until it is told to stop."""
 
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 from light.job import Job
@@ -56,8 +58,12 @@ def following(
     """Holds the run's folder, and yields a follower whose `poll` is yours to call."""
     folder, earlier = place(output), place(init_from) if init_from else None
     feed = own_feed(mixed_precision)
-    with locked(folder), log_folder(folder / "tensorboard") as logs:
+    with (
+        locked(folder),
+        log_folder(folder / "tensorboard") as logs,
+        tempfile.TemporaryDirectory(prefix="light-") as scratch,
+    ):
         step = build_step(job, build_model(job, layers))
-        follower = Follower(job, step, folder, Journal(folder, logs), earlier, feed)
+        follower = Follower(job, step, folder, Journal(folder, logs), Path(scratch), earlier, feed)
         write_job(job, folder)
         yield follower

@@ -1,6 +1,6 @@
 """Scores the rows of new files, and tells a damaged file from a store that fails."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,19 +8,32 @@ import tensorflow as tf
 
 import light.data
 from light.command import plain_message
-from light.data.stores import File, open_file
+from light.data.stores import File
 from light.errors import InputError
 from light.job import Job
 from light.train import log
 from light.train.divergence import HUGE_WEIGHT
 from light.train.evaluate import BATCH_SIZE
 from light.train.metrics import Metrics, measure
-from light.train.online.progress import Arrival, Reading
+from light.train.online import onednn
+from light.train.online.progress import Reading
 from light.train.survey import check_columns
+
+STORE_ERRORS = (
+    tf.errors.UnavailableError,
+    tf.errors.NotFoundError,
+    tf.errors.PermissionDeniedError,
+)
+"""How the reader says that it could not get at a file."""
+_NO_ROWS = [np.zeros(0, np.float32)] * 3
 
 
 class UnusableError(InputError):
     """Nothing can be learnt from a file as it is."""
+
+
+class EmptyError(UnusableError):
+    """A file has no rows."""
 
 
 class MismatchError(UnusableError):
@@ -49,46 +62,47 @@ class Scored(NamedTuple):
         return Reading(float(rows), float(np.average(self.labels > 0, weights=weights)), auc)
 
 
-def score(job: Job, scorer: Any, url: str, check_stop: Callable[[], None] = lambda: None) -> Scored:
+def score(
+    job: Job, scorer: Any, file: str | File, check_stop: Callable[[], None] = lambda: None
+) -> Scored:
     """All rows in their order. It reads what training will, so it meets any damage first."""
-    specs = log.training_specs(job)
-    names, parts = log.scored_features(job), [[np.zeros(0, np.float32)] * 3]
-    for batch in log.read(job, [url], specs, batch_size=BATCH_SIZE):
+    parts = [_NO_ROWS]
+    for batch in batches(job, file):
         check_stop()
-        rows = log.to_rows(job, batch)
-        scores = scorer({name: batch[name] for name in names}, rows.splits).numpy()
-        weights = np.ones_like(scores) if rows.weights is None else rows.weights.numpy()
-        parts.append([rows.labels.numpy(), scores, weights])
+        parts.append([column.numpy() for column in _scored(job, scorer, batch)])
     return Scored.joined(parts)
 
 
-def examine(job: Job, file: Arrival, columns: list[str], scored: Callable[[], Scored]) -> Scored:
-    """The scores of a file that has these `columns` and can be learnt from.
-
-    Raises UnusableError if the fault is the file's, and OSError if it is the store's.
-    """
-    try:
-        return _examine(job, file, columns, scored)
-    except UnusableError:
-        # The file is to blame only if it fails again just after the store delivered all of it.
-        with open_file(File(file.url, file.size)) as stream:
-            while stream.read(16 << 20):
-                pass
-        return _examine(job, file, columns, scored)
+def score_export(job: Job, export: Any, rows: tf.data.Dataset) -> Scored:
+    """The same of a loaded export, on `batches`."""
+    parts = onednn.mapped(rows, lambda batch: _scored(job, export.score_batch, batch))
+    return Scored.joined([_NO_ROWS, *parts])
 
 
-def _examine(job: Job, file: Arrival, columns: list[str], scored: Callable[[], Scored]) -> Scored:
+def batches(job: Job, file: str | File, size: int = BATCH_SIZE) -> tf.data.Dataset:
+    return log.read(job, [file], log.training_specs(job), batch_size=size)
+
+
+def _scored(job: Job, scorer: Any, batch: Mapping[str, Any]) -> tuple[tf.Tensor, ...]:
+    rows = log.to_rows(job, batch)
+    scores = scorer({name: batch[name] for name in log.scored_features(job)}, rows.splits)
+    return rows.labels, scores, tf.ones_like(scores) if rows.weights is None else rows.weights
+
+
+def examine(job: Job, file: File, columns: list[str], scored: Callable[[File], Scored]) -> Scored:
+    """The scores of a file that has these `columns` and can be learnt from, or UnusableError."""
     kind = UnusableError
     try:
-        head = light.data.sample(file.url, 1, log.file_format(job.data)) if file.size else None
+        head = light.data.sample([file], 1, log.file_format(job.data)) if file.size else None
         if not head:
+            kind = EmptyError
             raise InputError("it has no rows")
         if set(columns) & set(head.column_names):
             kind = MismatchError
         check_columns(job, [file.url], columns)
         kind = UnusableError
-        rows = scored()
-    except tf.errors.UnavailableError as error:
+        rows = scored(file)
+    except STORE_ERRORS as error:
         raise OSError(plain_message(error)) from error
     except (InputError, tf.errors.DataLossError, tf.errors.InvalidArgumentError) as error:
         raise kind(plain_message(error)) from error

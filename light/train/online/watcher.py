@@ -1,4 +1,4 @@
-"""Finds the finished files that appear under some paths, folders, globs or URLs."""
+"""Finds the files that appear or change under some paths, folders, globs or URLs."""
 
 import posixpath
 import re
@@ -19,6 +19,8 @@ from light.train.online.progress import Arrival
 SUCCESS = "_SUCCESS"
 LOOKS = 100
 """A poll looks at so many of the folders that changed last, and in turn at as many others."""
+LOCAL_TURNS = 10
+"""Files are looked at in the same way. On a disk that costs less, so more take their turn."""
 SETTLE_SECONDS = 2.0
 """A folder's time may be this coarse, so for this long a second change may not show in it."""
 
@@ -44,7 +46,9 @@ class _Folder:
 class Watcher:
     """Lists a folder again only when its time has changed, and asks about new names only.
 
-    `is_known` tells the URLs that are of no interest. `complain` gets each error of a store; what
+    Writing to a file does not change its folder's time, so files are looked at too.
+
+    `is_known` tells the files that are of no interest. `complain` gets each error of a store; what
     could not be seen is looked for again in a later poll.
     """
 
@@ -52,7 +56,7 @@ class Watcher:
         self,
         entries: list[str],
         success_marker: bool,
-        is_known: Callable[[str], bool],
+        is_known: Callable[[Arrival], bool],
         complain: Callable[[OSError], None],
     ) -> None:
         self._success_marker, self._is_known, self._complain = success_marker, is_known, complain
@@ -62,27 +66,53 @@ class Watcher:
             self._roots.append(_Folder(store, root, frozenset([tuple(parts)])))
         self._by_change: OrderedDict[_Folder, None] = OrderedDict()
         self._in_turn: OrderedDict[_Folder, None] = OrderedDict()
-        self._suspended: OrderedDict[Arrival, None] = OrderedDict()
-        self._found: set[str] = set()
+        self._files: OrderedDict[str, Arrival] = OrderedDict()  # by their last change
+        self._files_in_turn: OrderedDict[str, _Folder] = OrderedDict()
+        self._turns = LOOKS * (1 if any(root.store.scheme for root in self._roots) else LOCAL_TURNS)
+        self._changed: dict[str, Arrival] = {}
 
     def poll(self) -> list[str]:
-        """The URLs of the files that are new since the last poll, in the order of their names."""
+        """The URLs of the files that are new or have changed, in the order of their names."""
         lively = islice(reversed(self._by_change), LOOKS)
         try:
-            for folder in dict.fromkeys([*self._roots, *lively, *_take_turns(self._in_turn)]):
+            for folder in dict.fromkeys(
+                [*self._roots, *lively, *_take_turns(self._in_turn, LOOKS)]
+            ):
                 self._look(folder)
-            for file in _take_turns(self._suspended):
-                if (now := lookups.arrival(file.url)) != file:
-                    del self._suspended[file]
-                    self._found.update([file.url] if now else [])
+            last = islice(reversed(self._files), LOOKS)
+            for url in dict.fromkeys([*last, *_take_turns(self._files_in_turn, self._turns)]):
+                if url not in self._changed:
+                    self._look_at_file(url)
         except OSError as error:
             self._complain(error)
-        found, self._found = self._found, set()
-        return sorted(found, key=_natural_order)
+        changed, self._changed = self._changed, {}
+        for file in sorted(changed.values(), key=lambda file: file.mtime_ns or 0):
+            self._files[file.url] = file
+            self._files.move_to_end(file.url)
+        urls = [url for url, file in changed.items() if not self._is_known(file)]
+        return sorted(urls, key=_natural_order)
 
-    def suspend(self, file: Arrival) -> None:
-        """Has a later poll return the file again if it changes."""
-        self._suspended[file] = None
+    def _look_at_file(self, url: str) -> None:
+        try:
+            if file := lookups.arrival(url):
+                self._see(file)
+            else:  # it may be back before its folder is listed
+                self._files.pop(url, None)
+                folder = self._files_in_turn.pop(url)
+                folder.names.discard(posixpath.basename(locate(url)[1]))
+        except TimeoutError:
+            raise
+        except OSError as error:
+            self._complain(error)
+
+    def _see(self, file: Arrival) -> None:
+        if self._files.get(file.url) != file:
+            self._changed[file.url] = file
+
+    def _add(self, folder: _Folder, path: str, found: fs.FileInfo) -> None:
+        url = folder.store.url(path)
+        self._files_in_turn[url] = folder
+        self._see(Arrival(url, found.size, found.mtime_ns))
 
     def _look(self, folder: _Folder) -> None:
         try:
@@ -93,7 +123,7 @@ class Watcher:
                 self._forget(folder)
             elif found.is_file and not folder.names and self._is_marked(folder):
                 folder.names.add(found.base_name)  # the job names this one file
-                self._found.add(folder.store.url(folder.path))
+                self._add(folder, folder.path, found)
         except TimeoutError:
             raise  # or each further folder would take as long
         except OSError as error:
@@ -116,17 +146,20 @@ class Watcher:
         store, children = folder.store, lookups.children(folder.store, folder.path)
         finished = SUCCESS in children or not self._success_marker
         folder.names &= children.keys()
+        for listed in filter(None, children.values()):  # a remote listing shows changes for free
+            if (url := store.url(listed.path)) in self._files:
+                self._see(Arrival(url, listed.size, listed.mtime_ns))
         for name in sorted(children.keys() - folder.names):
             path = posixpath.join(folder.path, name)
             patterns = frozenset(rest for p in folder.patterns for rest in _after(p, name))
-            if patterns and not self._is_known(store.url(path)):
+            if patterns:
                 found = children[name] or lookups.info(store, path)
                 if found.type == fs.FileType.Directory:
                     self._enter(_Folder(store, path, patterns, folder), name)
                 elif not (found.is_file and finished):
                     continue
                 elif any(set(pattern) <= {"**"} for pattern in patterns):
-                    self._found.add(store.url(path))
+                    self._add(folder, path, found)
             folder.names.add(name)
 
     def _enter(self, folder: _Folder, name: str) -> None:
@@ -162,8 +195,8 @@ def _after(pattern: tuple[str, ...], name: str) -> Iterator[tuple[str, ...]]:
         yield rest
 
 
-def _take_turns(queue: OrderedDict[Any, None]) -> list[Any]:
-    chosen = list(islice(queue, LOOKS))
+def _take_turns(queue: OrderedDict[Any, Any], count: int) -> list[Any]:
+    chosen = list(islice(queue, count))
     for item in chosen:
         queue.move_to_end(item)
     return chosen

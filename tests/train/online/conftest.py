@@ -8,8 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from light import job as jobs
+from light.train.online.intake import QUIET_POLLS
 from light.train.online.publisher import Publisher
 from light.train.online.run import following
+
+BEGAN = 1_700_000_000
 
 
 class Site:
@@ -38,10 +41,13 @@ class Site:
         rows = {"request": np.arange(count) // 2, "item": item, "x": x, "y": y}
         return pa.table(rows | {name: change(rows) for name, change in columns.items()})
 
-    def deliver(self, name, rows=None):
+    def deliver(self, name, rows=None, hour=None):
+        """With `hour`, the file seems to have been written so long after the log began."""
         path = self.log / name
         path.parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(self.rows() if rows is None else rows, path.with_name(".arriving"))
+        if hour is not None:
+            os.utime(path.with_name(".arriving"), (BEGAN + 3600 * hour,) * 2)
         os.rename(path.with_name(".arriving"), path)
         return path
 
@@ -49,6 +55,12 @@ class Site:
     def follower(self, output=None, init_from=None, **sections):
         with following(self.job(**sections), output or self.output, init_from=init_from) as run:
             yield run
+
+    @staticmethod
+    def settle(run):
+        """Polls for as long as a file may have to wait."""
+        for _ in range(2 * QUIET_POLLS + 2):
+            run.poll()
 
     def metrics(self):
         return json.loads((self.output / "metrics.json").read_text())

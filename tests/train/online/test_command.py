@@ -12,6 +12,7 @@ from light.data.stores import filesystem
 from light.train.cli import main
 from light.train.places import place
 from testbed import hdfs
+from tests.train.online.test_growing import text
 
 
 def test_each_row_is_learnt_once_across_sigkill_and_sigterm(site, tmp_path):
@@ -80,3 +81,17 @@ def test_log_and_output_on_hdfs(site, tmp_path, jdk):
         metrics = json.loads((output / "metrics.json").read_bytes())
         assert (metrics["examples"], metrics["files_set_aside"]) == (4600, 1)
         assert metrics["model"] == "model/2"
+
+        with site.follower(tmp_path / "out", data={"train": f"{cluster.url}/text"}) as run:
+            files.create_dir("/text/old")
+            data = text(site.rows(3001))
+            for opener, part in (
+                (files.open_output_stream, data[:20_000]),
+                (files.open_append_stream, data[20_000:]),
+            ):
+                with opener("/text/old/a.csv") as stream:
+                    stream.write(part)
+                run.poll()
+            files.move("/text/old", "/text/new")
+            site.settle(run)
+            assert (run.state.examples, run.progress.learnt) == (3001, 1)

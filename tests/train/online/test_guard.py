@@ -2,10 +2,18 @@ import numpy as np
 import pytest
 
 from light.job.ranking import auc
-from light.train.online.guard import judge
-from light.train.online.progress import Progress, Reading
+from light.train.online import deliveries, guard
+from light.train.online.progress import Case, Origin, Piece, Progress, Reading
 
 USUAL, FLIPPED = Reading(10_000, 0.1, 0.75), Reading(10_000, 0.9, 0.25)
+
+
+def judge(progress, reading, delivery, patience):
+    """The reason to set the file aside, if there is one, once no more of its delivery comes."""
+    case = Case(Piece("file", 1, 1), reading, Origin(delivery, 0))
+    verdict = guard.judge(progress, case, patience)
+    guard.end_doubt(progress)
+    return verdict.reason if verdict.collapsed else None
 
 
 def admitted(readings, deliveries=None):
@@ -60,3 +68,44 @@ def test_chance_seldom_sets_a_sound_file_aside(rows):
         reading = Reading(rows, labels.mean(), auc(labels, scores))
         alarms += judge(progress, reading, str(file), 3) is not None
     assert alarms <= 2
+
+
+def count(names, seconds_apart=1):
+    origins = [Origin(deliveries.label(n), i * seconds_apart) for i, n in enumerate(names)]
+    return len(set(deliveries.numbers(origins)))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "/log/dt=2027-01-02/part-{0:05}-{0}c9e-77{0}.c000.snappy.parquet",
+        "/log/2027-01-02T05-part-{}.csv",
+        "/log/clicks-{:05}-of-00020",
+        "/log/{:06}_0",
+        "/log/day=3/site={}/rows",
+        "/log/07/shard-{}/rows",
+        "/log/events.17000000{:02}123",
+    ],
+)
+def test_the_parts_of_a_delivery(name):
+    names = [name.format(index) for index in range(20)]
+    assert count(names) == count(names, 60) == 1
+    assert count(names, 3600) == 20
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "/log/dt=2027-01-0{}/p",
+        "/log/0{}/p",
+        "/log/2027010{}.csv",
+        "/log/hour-{}",
+        "/log/d{}-part-0",
+    ],
+)
+def test_a_backlog_that_was_copied_at_once_is_told_apart_by_its_names(name):
+    assert count([name.format(day) for day in range(1, 8)], 0) == 7
+
+
+def test_a_stream_that_never_pauses_is_many_deliveries():
+    assert count(["/log/a"] * 180, 60) == 6

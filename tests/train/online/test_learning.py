@@ -70,7 +70,7 @@ def test_bad_files_never_reach_the_weights(site, tmp_path, capsys):
     (site.log / "k-empty").touch()
     for _ in range(2):
         with site.follower() as run:
-            run.poll()
+            site.settle(run)
             np.testing.assert_array_equal(weights(run), weights(clean))
     reasons = site.set_aside()
     assert len(reasons) == site.metrics()["files_set_aside"] == 10
@@ -80,19 +80,21 @@ def test_bad_files_never_reach_the_weights(site, tmp_path, capsys):
     with site.follower() as run:
         run.poll()
         site.deliver("c-flipped")
-        (site.log / "k-empty").write_bytes(sound[0].read_bytes())
+        site.deliver("k-empty")
         os.utime(sound[1])
         run.poll()
         assert run.progress.learnt == 5
+        assert len(site.set_aside()) == site.metrics()["files_set_aside"] == 8
 
 
 def test_a_lasting_change_is_learnt(site, capsys):
     with site.follower(follow={"patience": 2}) as run:
         assert not run.poll() and not (site.output / "checkpoints").exists()
         for index, slope in enumerate([2] * 2 + [-2] * 10):
-            site.deliver(f"p-{index}", site.rows(slope=slope))
+            site.deliver(f"p-{index}", site.rows(slope=slope), hour=index)
             run.poll()
-        assert sorted(site.set_aside()) == ["p-2", "p-3"]
+            assert sorted(site.set_aside()) == {2: ["p-2"], 3: ["p-2", "p-3"]}.get(index, [])
+        assert (run.progress.learnt, run.state.examples) == (12, 24_000)
         assert run.progress.usual[-1].auc > 0.8
     assert capsys.readouterr().out.count("taken as real") == 1
 

@@ -86,8 +86,20 @@ def test_a_poll_asks_little_however_much_has_arrived(tmp_path, monkeypatch):
     monkeypatch.setattr(lookups, "info", lambda *place: asked.append(place) or info(*place))
     with monkeypatch.context() as idle:
         idle.setattr(lookups, "children", None)
-        assert found.poll() == [] and len(asked) <= 21
+        assert found.poll() == [] and len(asked) <= 21 + 10 + 10 * watcher.LOCAL_TURNS
     touch(tmp_path, "19/24/p", "20/00/p")
     assert found.names() == ["19/24/p", "20/00/p"]
     touch(tmp_path, "07/07/late")
     assert [name for _ in range(52) for name in found.names()] == ["07/07/late"]
+
+
+def test_a_file_that_changes_is_found_again_however_old(tmp_path, monkeypatch):
+    monkeypatch.setattr(watcher, "LOOKS", 2)
+    touch(tmp_path, *(f"p-{index}" for index in range(59)))
+    os.utime(tmp_path / "p-57", (0, 0))
+    found = watch(tmp_path)
+    assert len(found.poll()) == 59
+    (tmp_path / "p-57").write_text("more")
+    assert [name for _ in range(4) for name in found.names()] == ["p-57"]
+    (tmp_path / "p-57").write_text("yet more")
+    assert found.names() == ["p-57"]
