@@ -20,6 +20,7 @@ from setuptools.command.build_ext import build_ext
 DEPENDENCIES = [
     "aiohttp>=3.10",
     "cachetools>=5.3",
+    "deltalake>=1.8",
     "grpcio-health-checking>=1.70",
     "grpcio>=1.70",
     "isal>=1.7,<2",
@@ -28,7 +29,7 @@ DEPENDENCIES = [
     "nvidia-ml-py>=12",
     "prometheus-client>=0.20",
     "pyarrow>=20",
-    "pydantic>=2.7",
+    "pydantic>=2.12",
     "pyyaml>=6",
     "redis>=5",
     "rich>=13",

@@ -1,5 +1,7 @@
 #include "core/arrow.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 
 namespace light {
@@ -36,12 +38,49 @@ std::string_view Array::Bytes(int64_t begin, int64_t end) const {
   return {static_cast<const char*>(data) + at(begin), at(end) - at(begin)};
 }
 
+void Array::Keep(const std::vector<int64_t>& indices) {
+  std::vector<int64_t> items;
+  if (validity) own_validity_.resize(indices.size() / 8 + 1);
+  if (offsets) own_offsets_.reserve(indices.size() + 1), own_offsets_.push_back(0);
+  size_t size = 8;  // so that even no bytes have an address
+  if (type != Type::kList) {
+    for (const int64_t i : indices) size += Bytes(i, i + 1).size();
+  }
+  own_data_.resize(size);
+  char* next = own_data_.data();
+  for (size_t kept = 0; kept < indices.size(); ++kept) {
+    const int64_t i = indices[kept];
+    if (validity) own_validity_[kept / 8] |= valid(i) << (kept % 8);
+    if (offsets) own_offsets_.push_back(own_offsets_.back() + offsets[i + 1] - offsets[i]);
+    if (type == Type::kList) {
+      for (int64_t item = offsets[i]; item < offsets[i + 1]; ++item) items.push_back(item);
+    } else {
+      const std::string_view bytes = Bytes(i, i + 1);
+      next = std::copy(bytes.begin(), bytes.end(), next);
+    }
+  }
+  if (type == Type::kList) children.front().Keep(items);
+  if (validity) validity = own_validity_.data();
+  if (offsets) offsets = own_offsets_.data();
+  data = own_data_.data();
+  first_bit = 0;
+}
+
 Table::Table(const ArrowSchema& schema, ArrowArray& array, int64_t first_row)
     : first_row(first_row), rows(array.length), owned_(array) {
   for (int64_t i = 0; i < schema.n_children; ++i) {
     columns.emplace_back(*schema.children[i], *array.children[i]);
   }
   array.release = nullptr;
+}
+
+void Table::Keep(const std::vector<int64_t>& indices) {
+  for (Array& column : columns) column.Keep(indices);
+  Release();
+}
+
+void Table::Release() {
+  if (owned_.release) owned_.release(&owned_);  // which sets it to null
 }
 
 }  // namespace light

@@ -47,12 +47,20 @@ struct Array {
   // The memory of the elements from `begin` to `end`. Not for lists.
   std::string_view Bytes(int64_t begin, int64_t end) const;
 
+  // Makes it a copy of these elements, in memory of its own.
+  void Keep(const std::vector<int64_t>& indices);
+
   Type type;
   const uint8_t* validity;
   int64_t first_bit;
   const int32_t* offsets = nullptr;  // of bytes and lists
   const void* data = nullptr;
   std::vector<Array> children;  // a list has one
+
+ private:
+  std::vector<uint8_t> own_validity_;
+  std::vector<int32_t> own_offsets_;
+  std::vector<char> own_data_;
 };
 
 // The plan's columns in order, then its group_by column if it has one.
@@ -61,13 +69,18 @@ class Table {
   // Takes `array` over.
   Table(const ArrowSchema& schema, ArrowArray& array, int64_t first_row);
   Table(const Table&) = delete;
-  ~Table() { owned_.release(&owned_); }
+  ~Table() { Release(); }
+
+  // Lets go of all but these rows, which then count from 0.
+  void Keep(const std::vector<int64_t>& indices);
 
   std::vector<Array> columns;
   const int64_t first_row;  // in its file
   const int64_t rows;
 
  private:
+  void Release();
+
   ArrowArray owned_;
 };
 

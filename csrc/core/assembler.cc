@@ -68,6 +68,15 @@ std::vector<Output> Assembler::Assemble(const Selection& selection) {
   outputs.reserve(2 * builders_.size());
   for (Builder& builder : builders_) builder.Finish(outputs);
   if (plan_.request_splits) outputs.push_back(ToOutput(splits, pool_));
+  if (plan_.places) {
+    std::vector<int64_t> files, numbers;
+    for (const Row* row : rows) {
+      files.push_back(row->block->split - plan_.splits.data());
+      numbers.push_back(row->number);
+    }
+    outputs.push_back(ToOutput(files, pool_));
+    outputs.push_back(ToOutput(numbers, pool_));
+  }
   return outputs;
 }
 

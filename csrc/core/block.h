@@ -18,7 +18,7 @@ struct Row {
   const Block* block;
   std::string_view record;  // empty in a table
   int64_t number;           // in its file, from 0
-  int64_t offset;           // of the record's frame in the inflated file
+  int64_t offset;           // of the record's frame in the inflated file; in a table, its index
   int64_t request;          // in its file, from 0
 
   // "part-00017.gz, record 40211 at offset 60316500"

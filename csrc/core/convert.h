@@ -12,6 +12,7 @@
 #include "core/error.h"
 #include "core/hash.h"
 #include "core/plan.h"
+#include "core/text.h"
 
 namespace light {
 
@@ -45,13 +46,49 @@ void ToWholeNumbers(const Column& column, const Float* in, size_t count, int64_t
   }
 }
 
+// The value in cell `index` as a number.
+template <typename In>
+double ToNumber(const Column& column, In in, size_t index) {
+  if constexpr (std::is_same_v<In, std::string_view>) {
+    const bool label = column.value == Value::kLabel;
+    const std::optional<double> number = label ? text::ToLabel(in) : text::ToNumber(in);
+    if (number || column.lenient) return number.value_or(NAN);
+    throw RowError(index, fmt::format("\"{}\" holds {:?}, {}.", column.name, in.substr(0, 80),
+                                      label ? "but a label is 0 or 1" : "which is no number"));
+  } else {
+    return in == Missing<In>() ? NAN : double(in);
+  }
+}
+
 template <typename In>
 void ToFloats(const Column& column, const In* in, size_t count, float* out) {
-  for (size_t i = 0; i < count; ++i) out[i] = in[i] == Missing<In>() ? NAN : float(in[i]);
-  if (column.value != Value::kLabel) return;
+  if (column.value != Value::kLabel || column.lenient) {
+    for (size_t i = 0; i < count; ++i) {
+      if constexpr (std::is_arithmetic_v<In>) {
+        out[i] = in[i] == Missing<In>() ? NAN : float(in[i]);
+      } else {
+        out[i] = ToNumber(column, in[i], i);
+      }
+    }
+    return;
+  }
   for (size_t i = 0; i < count; ++i) {
-    if (in[i] == 0 || in[i] == 1) continue;
-    throw RowError(i, fmt::format("\"{}\" holds {}, but a label is 0 or 1.", column.name, in[i]));
+    const double label = ToNumber(column, in[i], i);
+    out[i] = label == 1;
+    if ((label == 1) | (label == column.non_click)) continue;
+    throw RowError(i, fmt::format("\"{}\" holds {}, but a label is {} or 1.", column.name, label,
+                                  column.non_click));
+  }
+}
+
+// Goes through float32, as the export does when it is given the number.
+template <typename In>
+void ToLenientIds(const Column& column, const In* in, size_t count, int64_t* out) {
+  constexpr float kExactBelow = 1 << std::numeric_limits<float>::digits;
+  for (size_t i = 0; i < count; ++i) {
+    const float number = ToNumber(column, in[i], i);
+    const bool whole = std::abs(number) < kExactBelow && int64_t(number) == number;
+    out[i] = whole ? int64_t(number) : kMissingId;
   }
 }
 
@@ -65,7 +102,10 @@ void Convert(const Column& column, const In* in, size_t count, Out* out) {
   if constexpr (std::is_same_v<Out, int64_t>) {
     if (column.value == Value::kId) {
       const Buckets buckets(column.buckets);
-      if constexpr (kFromText) {
+      if (column.lenient) {
+        convert::ToLenientIds(column, in, count, out);
+        LIGHT_SIMD(HashIntegers)(out, count, buckets, kNoBucket, out);
+      } else if constexpr (kFromText) {
         for (size_t i = 0; i < count; ++i) out[i] = in[i].empty() ? kNoBucket : buckets.Of(in[i]);
       } else if constexpr (std::is_same_v<In, int64_t>) {
         LIGHT_SIMD(HashIntegers)(in, count, buckets, kNoBucket, out);
@@ -76,17 +116,16 @@ void Convert(const Column& column, const In* in, size_t count, Out* out) {
       return;
     }
   }
+  if constexpr (std::is_same_v<Out, float>) {
+    if (!kFromText || column.value != Value::kFloat) return convert::ToFloats(column, in, count, out);
+  }
   if constexpr (kFromText != kToText) {
     throw RowError(0, fmt::format("\"{}\" holds {}, but is read as {}.", column.name,
                                   kFromText ? "strings" : "numbers",
-                                  kToText                         ? "strings"
-                                  : column.value == Value::kLabel ? "a label, which is 0 or 1"
-                                                                  : "a number"));
-  } else if constexpr (std::is_same_v<Out, float>) {
-    convert::ToFloats(column, in, count, out);
+                                  kToText ? "strings" : "a number"));
   } else if constexpr (std::is_same_v<In, Out>) {
     std::copy_n(in, count, out);
-  } else {
+  } else if constexpr (std::is_same_v<Out, int64_t>) {
     convert::ToWholeNumbers(column, in, count, out);
   }
 }

@@ -1,9 +1,11 @@
 // Decodes tf.train.Example and SequenceExample as tf.io.parse_example does, quirks included.
 #include <fmt/format.h>
 
+#include "core/convert.h"
 #include "core/decoder.h"
 #include "core/error.h"
 #include "core/locate.h"
+#include "core/text.h"
 #include "core/wire.h"
 
 namespace light {
@@ -66,8 +68,8 @@ bool Accepts(Value value, char kind) {
   return value != Value::kBytes || kind == kBytesList;
 }
 
-void DecodeFeature(std::string_view feature, Builder& builder) {
-  if (feature.empty()) return builder.Absent();
+// The list message in a feature that has a kind.
+std::string_view ListOf(std::string_view feature, const Builder& builder) {
   const Column& column = builder.column();
   const char kind = feature[0];
   std::string_view list;
@@ -84,6 +86,31 @@ void DecodeFeature(std::string_view feature, Builder& builder) {
     throw RowError(builder.cells(),
                    fmt::format("\"{}\" holds {}, but is read as tf.{}.", column.name, held, asked));
   }
+  return list;
+}
+
+void DecodeTextList(std::string_view cell, Builder& builder) {
+  thread_local std::vector<std::string_view> entries;
+  const Column& column = builder.column();
+  entries.clear();
+  if (!text::Split(cell, column.separators, column.weighted, entries)) {
+    throw RowError(builder.cells(), fmt::format("\"{}\" {}.", column.name, text::kShortened));
+  }
+  std::string_view* out = builder.Open<std::string_view>(entries.size());
+  for (const std::string_view entry : entries) {
+    *out++ = column.verbatim ? entry : text::WithoutZeroFraction(entry);
+  }
+  builder.Close(entries.size());
+}
+
+void DecodeFeature(std::string_view feature, Builder& builder) {
+  if (feature.empty()) return builder.Absent();
+  const char kind = feature[0];
+  const std::string_view list = ListOf(feature, builder);
+  if (kind == kBytesList && !builder.column().separators.empty()) {
+    std::string_view rest = list, cell;
+    if (wire::ReadField(rest, 1, cell) && rest.empty()) return DecodeTextList(cell, builder);
+  }
   const size_t size = list.size();
   const int64_t count = kind == kInt64List ? ReadList(list, builder.Open<int64_t>(size + 8))
                         : kind == kFloatList
@@ -99,6 +126,36 @@ void DecodeFeatureList(std::string_view steps, Builder& builder) {
     if (!wire::ReadField(steps, 1, feature)) ThrowMalformed(builder);
   }
   builder.CloseSteps();
+}
+
+// The values of all steps as one cell. An empty step keeps its place.
+template <typename T>
+void JoinSteps(std::string_view steps, char kind, Builder& builder) {
+  T* const out = builder.Open<T>(steps.size() + 8);
+  int64_t count = 0;
+  for (std::string_view step; !steps.empty();) {
+    if (!wire::ReadField(steps, 1, step)) ThrowMalformed(builder);
+    if (!step.empty() && step[0] != kind) {
+      throw RowError(builder.cells(), fmt::format("the steps of \"{}\" differ in type.",
+                                                  builder.column().name));
+    }
+    const int64_t read = step.empty() ? 0 : ReadList(ListOf(step, builder), out + count);
+    if (read < 0) ThrowMalformed(builder);
+    if (read == 0) out[count++] = Missing<T>();
+    count += read;
+  }
+  builder.Close(count);
+}
+
+void DecodeJoinedSteps(std::string_view steps, Builder& builder) {
+  std::string_view rest = steps, step;
+  while (step.empty() && wire::ReadField(rest, 1, step)) continue;
+  const char unknown = builder.column().value == Value::kBytes ? kBytesList : kInt64List;
+  const char kind = step.empty() ? unknown : step[0];
+  const auto join = kind == kBytesList   ? JoinSteps<std::string_view>
+                    : kind == kFloatList ? JoinSteps<float>
+                                         : JoinSteps<int64_t>;
+  join(steps, kind, builder);
 }
 
 // The fast path: takes leading features that are absent or hold one short value of type T, and
@@ -137,12 +194,16 @@ class ExampleDecoder final : public Decoder {
  public:
   explicit ExampleDecoder(const std::vector<Column>& columns) {
     std::vector<std::string> features, lists;
-    for (const Column& column : columns) (column.steps ? lists : features).push_back(column.name);
+    for (const Column& column : columns) {
+      if (!column.steps) features.push_back(column.name);
+      if (column.steps || column.or_steps) lists.push_back(column.name);
+    }
     locators_.emplace_back(Section::kFeatures, features);
     if (!lists.empty()) locators_.emplace_back(Section::kFeatureLists, lists);
     for (const Column& column : columns) {
-      const size_t before = column.steps ? locators_[0].slots() : 0;
-      slot_of_.push_back(before + locators_[column.steps].Slot(column.name));
+      const bool has_steps = column.steps || column.or_steps;
+      slot_of_.push_back({column.steps ? 0 : locators_[0].Slot(column.name),
+                          has_steps ? locators_[0].slots() + locators_[1].Slot(column.name) : 0});
     }
     for (const Locator& locator : locators_) slots_ += locator.slots();
   }
@@ -156,6 +217,9 @@ class ExampleDecoder final : public Decoder {
     for (size_t i = 0; i < count; ++i) {
       if (i + 2 < count) Prefetch(rows[i + 2]->record);
       std::string_view* found = &found_[i];
+      if (const std::string& folders = rows[i]->block->split->folders; !folders.empty()) {
+        locators_[0].Locate({folders.data(), folders.size() - Block::kSlack}, found, stride_);
+      }
       for (const Locator& locator : locators_) {
         if (!locator.Locate(rows[i]->record, found, stride_)) {
           throw RowError(i, fmt::format("{}.", kNotAnExample), Code::kDataLoss);
@@ -166,9 +230,17 @@ class ExampleDecoder final : public Decoder {
   }
 
   void Decode(size_t column, const std::vector<uint32_t>& picks, Builder& builder) override {
-    const std::string_view* found = &found_[slot_of_[column] * stride_];
+    const std::string_view* found = &found_[slot_of_[column].feature * stride_];
+    const std::string_view* steps = &found_[slot_of_[column].steps * stride_];
     if (builder.column().steps) {
-      for (const uint32_t pick : picks) DecodeFeatureList(found[pick], builder);
+      for (const uint32_t pick : picks) DecodeFeatureList(steps[pick], builder);
+      return;
+    }
+    if (builder.column().or_steps) {
+      for (const uint32_t pick : picks) {
+        const bool joined = found[pick].empty() && steps[pick].data();
+        joined ? DecodeJoinedSteps(steps[pick], builder) : DecodeFeature(found[pick], builder);
+      }
       return;
     }
     const bool single = builder.column().width == 1 && builder.column().layout != Layout::kRagged;
@@ -188,13 +260,19 @@ class ExampleDecoder final : public Decoder {
   }
 
   bool Identical(size_t column, size_t a, size_t b) const override {
-    const std::string_view* found = &found_[slot_of_[column] * stride_];
-    return found[a] == found[b];
+    const auto same = [&](size_t slot) {
+      return !slot || found_[slot * stride_ + a] == found_[slot * stride_ + b];
+    };
+    return same(slot_of_[column].feature) && same(slot_of_[column].steps);
   }
 
  private:
+  struct Slots {  // 0 where the column is not looked for
+    size_t feature, steps;
+  };
+
   std::vector<Locator> locators_;
-  std::vector<size_t> slot_of_;  // by column
+  std::vector<Slots> slot_of_;  // by column
   size_t slots_ = 0, stride_ = 0;
   std::vector<std::string_view> found_;  // [slot][row]
 };

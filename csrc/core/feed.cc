@@ -22,7 +22,7 @@ Feed::Feed(std::shared_ptr<const Plan> plan, size_t lane, int64_t epoch, Cursor 
 std::optional<Feed::File> Feed::NextFile() {
   while (plan_->epochs < 0 || epoch_ < plan_->epochs) {
     if (size_t(next_.file) < splits_.size()) {
-      const File file{&plan_->splits[splits_[next_.file]], next_};
+      const File file{&plan_->splits[splits_[next_.file]], next_, epoch_};
       next_ = {next_.file + 1};
       Put(file);
       return file;

@@ -20,6 +20,7 @@ class Feed {
   struct File {
     const Split* split;
     Cursor start;
+    int64_t epoch;
   };
   struct Bytes {
     char* data;

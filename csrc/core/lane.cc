@@ -78,7 +78,7 @@ std::unique_ptr<Block> Lane::NextTable(const Feed::File& file) {
   block->table = std::move(*table);
   block->rows.reserve(block->table->rows);
   for (int64_t i = 0; i < block->table->rows; ++i) {
-    block->rows.push_back({block.get(), {}, block->table->first_row + i});
+    block->rows.push_back({block.get(), {}, block->table->first_row + i, i});
   }
   return block;
 }

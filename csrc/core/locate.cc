@@ -100,15 +100,22 @@ bool IsExample(std::string_view record) {
   return nothing->Locate(record, &unwanted, 0);
 }
 
-std::map<std::string, std::set<int>> Survey(const std::vector<std::string>& records) {
+std::map<std::string, std::set<int>> Survey(const std::vector<std::string_view>& records) {
   std::map<std::string, std::set<int>> kinds;
-  for (const std::string& record : records) {
+  for (const std::string_view record : records) {
     const std::string padded = Padded(record);
-    std::string_view rest(padded.data(), record.size()), map, name, feature;
-    while (wire::ReadTag(rest, Delimited(1)) ? wire::ReadBytes(rest, map) : wire::SkipField(rest)) {
-      while (ReadEntry(map, name, feature)) {
+    std::string_view rest(padded.data(), record.size()), map, name, value, step;
+    while (!rest.empty()) {
+      const bool lists = wire::ReadTag(rest, Delimited(int(Section::kFeatureLists)));
+      const bool known = lists || wire::ReadTag(rest, Delimited(int(Section::kFeatures)));
+      if (!(known ? wire::ReadBytes(rest, map) : wire::SkipField(rest))) break;
+      while (known && ReadEntry(map, name, value)) {
         std::set<int>& seen = kinds[std::string(name)];
-        if (!feature.empty()) seen.insert(feature[0] >> 3);
+        if (lists) seen.insert(kFeatureList);
+        if (!lists && !value.empty()) seen.insert(uint8_t(value[0]) >> 3);
+        while (lists && wire::ReadField(value, 1, step)) {
+          if (!step.empty()) seen.insert(uint8_t(step[0]) >> 3);
+        }
       }
     }
   }

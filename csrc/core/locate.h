@@ -45,8 +45,9 @@ class Locator {
 
 bool IsExample(std::string_view record);
 
-// The field numbers of the kinds that each feature has in these records. Malformed parts are left
-// out.
-std::map<std::string, std::set<int>> Survey(const std::vector<std::string>& records);
+// The field numbers of the kinds that each feature has in these records, and kFeatureList if it is
+// one. Malformed parts are left out.
+inline constexpr int kFeatureList = -1;
+std::map<std::string, std::set<int>> Survey(const std::vector<std::string_view>& records);
 
 }  // namespace light

@@ -109,8 +109,9 @@ bool Order::Advance() {
 
   const Position& last = current_->start;
   const bool epoch_over = std::all_of(lanes_.begin(), lanes_.end(), std::mem_fn(&Lane::done));
-  const bool no_rows = epoch_over && last.window == 0 && current_->rows == 0;
-  if (current_->error || no_rows) return true;
+  empty_epochs_ = epoch_over && last.window == 0 && current_->rows == 0 ? empty_epochs_ + 1 : 0;
+  // So many empty readings in a row include all the passes of one epoch.
+  if (current_->error || empty_epochs_ >= 2 * plan_->passes - 1) return true;
   Position next{last.version, last.order_id, last.epoch + epoch_over,
                 epoch_over ? 0 : last.window + 1};
   for (const auto& lane : lanes_) {

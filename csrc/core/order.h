@@ -59,6 +59,7 @@ class Order {
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::shared_ptr<Window> current_, filling_;  // filling_ is null after the last
   size_t used_ = 0;                            // requests of current_
+  int64_t empty_epochs_ = 0;                   // in a row
 };
 
 }  // namespace light

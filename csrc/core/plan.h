@@ -19,8 +19,10 @@ struct Split {
   std::string url;
   int64_t size = 0;
   uint64_t first = 0, last = UINT64_MAX;  // the share, on a scale of all uint64
+  // The columns in its folders' names, as an Example followed by Block::kSlack bytes; or empty.
+  std::string folders;
 
-  auto Fields() { return std::tie(url, size, first, last); }
+  auto Fields() { return std::tie(url, size, first, last, folders); }
 };
 
 enum class Value {
@@ -49,9 +51,21 @@ struct Column {
   bool steps = false;             // a row holds a list of cells, not one
   bool steps_required = false;    // and that list may not be absent
   bool shared = false;            // decoded once a request
+  bool or_steps = false;          // a feature list of this name, joined, stands in for an absent cell
+
+  // If there are any, an Example's lone string is a list; see text::Split.
+  std::string separators;
+  bool weighted = false;
+  bool verbatim = false;  // "14.0" in such a list is not 14
+
+  // An id is what a number reads as, if that is whole and exact. A number is missing where the text
+  // is none. A label is not checked.
+  bool lenient = false;
+  int64_t non_click = 0;  // the label's other value
 
   auto Fields() {
-    return std::tie(name, value, layout, width, keep, buckets, fill, steps, steps_required, shared);
+    return std::tie(name, value, layout, width, keep, buckets, fill, steps, steps_required, shared,
+                    or_steps, separators, weighted, verbatim, lenient, non_click);
   }
 };
 
@@ -65,12 +79,16 @@ struct Plan {
   std::string group_by;
   uint64_t subset_first = 0, subset_last = UINT64_MAX;  // of the hashes of requests to keep
   bool request_splits = false;  // a batch also says where its requests start
+  bool places = false;          // and each row's split, and its number there
 
   int64_t batch_size = 1;
   bool drop_remainder = false;
   int64_t shuffle_buffer = 0;
   uint64_t seed = 0;
-  int64_t epochs = 1;  // or -1: no end
+  int64_t epochs = 1;  // times that the files are read, or -1: no end
+  // So many of those readings hold each request once, each a random share from all over the log.
+  int64_t passes = 1;
+  int64_t part = 0, parts = 1;  // a shard that is chosen by the requests' hashes
   int64_t lanes = 1;
   bool deterministic = true;
   uint64_t order_id = 0;  // differs between plans whose positions mean different things
@@ -80,13 +98,15 @@ struct Plan {
   int64_t buffers = 2, most_buffers = 2;  // for each lane, at the start and after stalls
   int64_t threads = 1;
   bool skip_corrupt = false;
+  bool only_examples = false;  // a record that is no Example is damage
   int64_t max_record_size = 256 << 20;
 
   auto Fields() {
     return std::tie(source, splits, fetch_options, fetch_shares, columns, aligned, group_by,
-                    subset_first, subset_last, request_splits, batch_size, drop_remainder,
-                    shuffle_buffer, seed, epochs, lanes, deterministic, order_id, start,
-                    buffer_size, buffers, most_buffers, threads, skip_corrupt, max_record_size);
+                    subset_first, subset_last, request_splits, places, batch_size,
+                    drop_remainder, shuffle_buffer, seed, epochs, passes, part, parts, lanes,
+                    deterministic, order_id, start, buffer_size, buffers, most_buffers, threads,
+                    skip_corrupt, only_examples, max_record_size);
   }
 };
 

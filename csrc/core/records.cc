@@ -45,7 +45,7 @@ std::unique_ptr<Block> RecordCutter::Next() {
 
 std::string_view RecordCutter::Cut(std::string_view bytes, Block& block) {
   const auto advance = [&](size_t count) { bytes.remove_prefix(count), offset_ += count; };
-  const bool check_examples = plan_.skip_corrupt && plan_.source == Source::kExamples;
+  const bool check_examples = plan_.skip_corrupt && plan_.only_examples;
   wanted_ = 0;
   while (bytes.size() >= frame::kHeader && (damage_.empty() || plan_.skip_corrupt)) {
     const auto length = Load<uint64_t>(bytes.data());

@@ -1,14 +1,19 @@
 #include "core/requests.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
+#include "core/error.h"
 #include "core/hash.h"
 #include "core/schedule.h"
 #include "core/wire.h"
 
 namespace light {
 namespace {
+
+constexpr int64_t kMostRequestRows = 100'000;  // a request is one batch, however large
 
 // The stored bytes of a key; empty if it is missing, as an id would be.
 std::string_view KeyInFeature(std::string_view feature) {
@@ -40,6 +45,7 @@ void Shrink(Block& block, Pool& pool) {
   size_t size = Block::kSlack;
   for (const Row& row : block.rows) size += row.record.size();
   if (2 * size > block.bytes.capacity()) return;
+  block.rows.shrink_to_fit();
   Buffer smaller = pool.Take(size);
   char* next = smaller.data();
   for (Row& row : block.rows) {
@@ -47,6 +53,16 @@ void Shrink(Block& block, Pool& pool) {
     next += row.record.size();
   }
   block.bytes = std::move(smaller);
+}
+
+void ShrinkTable(Block& block) {
+  block.rows.shrink_to_fit();
+  std::vector<int64_t> kept;
+  for (Row& row : block.rows) {
+    kept.push_back(row.offset);
+    row.offset = kept.size() - 1;
+  }
+  block.table->Keep(kept);
 }
 
 }  // namespace
@@ -58,7 +74,7 @@ RequestFilter::RequestFilter(const Plan& plan, const Feed::File& file)
 
 std::string_view RequestFilter::KeyOf(const Row& row) const {
   if (const Table* table = row.block->table.get()) {
-    return KeyInArray(table->columns.back(), row.number - table->first_row);
+    return KeyInArray(table->columns.back(), row.offset);
   }
   std::string_view found[2];
   locator_->Locate(row.record, found, 1);  // a malformed record is reported when it is decoded
@@ -72,15 +88,23 @@ void RequestFilter::Apply(Block& block, Pool& pool) {
     const std::string_view key = locator_ ? KeyOf(row) : std::string_view();
     if (key.empty() || key != key_) {
       ++request_;
+      first_row_ = row.number;
       if (locator_) key_ = key;
       wanted_ = (plan_.fetch_shares || InShare(*file_.split, request_)) &&
-                InSubset(plan_, *file_.split, key, row.number);
+                IsChosen(plan_, *file_.split, file_.epoch, key, row.number);
+    }
+    if (row.number - first_row_ >= kMostRequestRows) {
+      throw Error(Code::kInvalidArgument,
+                  fmt::format("{}: {} rows in a row have one value of \"{}\", which is more than "
+                              "a request may have. That column does not tell requests apart.",
+                              row.Place(), kMostRequestRows, plan_.group_by));
     }
     row.request = request_;
     if (wanted_) block.rows[kept++] = row;
   }
   block.rows.resize(kept);
   if (!block.table) Shrink(block, pool);
+  if (block.table && plan_.passes * plan_.parts > 1) ShrinkTable(block);
 }
 
 }  // namespace light

@@ -24,6 +24,7 @@ class RequestFilter {
   const Feed::File file_;
   std::optional<Locator> locator_;
   int64_t request_;  // the current one
+  int64_t first_row_ = 0;  // of that request
   std::string key_;
   bool wanted_ = false;
 };

@@ -46,9 +46,14 @@ bool InShare(const Split& split, int64_t request) {
   return split.first <= spot && spot <= split.last;
 }
 
-bool InSubset(const Plan& plan, const Split& split, std::string_view key, int64_t row) {
+bool IsChosen(const Plan& plan, const Split& split, int64_t epoch, std::string_view key,
+              int64_t row) {
   const uint64_t hash = key.empty() ? Mix(Mix(split.size) + row) : Fingerprint(key);
-  return plan.subset_first <= hash && hash <= plan.subset_last;
+  if (hash < plan.subset_first || hash > plan.subset_last) return false;
+  if (plan.parts > 1 && int64_t(Mix(hash + kGoldenRatio) % plan.parts) != plan.part) return false;
+  if (plan.passes == 1) return true;
+  const uint64_t draw = Mix(hash ^ Mix(Mix(plan.seed) + epoch / plan.passes));
+  return int64_t(draw % plan.passes) == epoch % plan.passes;
 }
 
 }  // namespace light

@@ -18,7 +18,9 @@ std::vector<uint32_t> SplitsOfLane(const Plan& plan, int64_t epoch, size_t lane)
 // Whether a file's n-th request is in the split's share. Any share is spread evenly over the file.
 bool InShare(const Split& split, int64_t request);
 
-// Whether a request is in the plan's subset. One without a key goes by its place in its file.
-bool InSubset(const Plan& plan, const Split& split, std::string_view key, int64_t row);
+// Whether a request is in the plan's subset and part, and in this epoch's pass. One without a key
+// goes by its place in its file.
+bool IsChosen(const Plan& plan, const Split& split, int64_t epoch, std::string_view key,
+              int64_t row);
 
 }  // namespace light

@@ -64,8 +64,7 @@ class TableDecoder final : public Decoder {
   void Load(const Row* const* rows, size_t count) override {
     spots_.resize(count);
     for (size_t i = 0; i < count; ++i) {
-      const Table& table = *rows[i]->block->table;
-      spots_[i] = {table.columns.data(), rows[i]->number - table.first_row};
+      spots_[i] = {rows[i]->block->table->columns.data(), rows[i]->offset};
     }
   }
 

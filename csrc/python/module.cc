@@ -5,7 +5,6 @@
 #include "core/error.h"
 #include "core/frame.h"
 #include "core/interrupt.h"
-#include "core/locate.h"
 
 namespace {
 
@@ -48,8 +47,8 @@ PYBIND11_MODULE(core, module) {
     Add(Counter::kFetch, time);
   });
   module.def("count_inflate", [](int64_t time) { Add(Counter::kInflate, time); });
-  module.def("survey", Survey);
   BindPlan(module);
   BindFeed(module);
   BindReader(module);
+  BindCells(module);
 }

@@ -1,6 +1,7 @@
 #include "core/plan.h"
 
 #include "core/archive.h"
+#include "core/block.h"
 #include "core/position.h"
 #include "python/module.h"
 
@@ -28,7 +29,10 @@ void BindPlan(py::module_& module) {
       .def_readonly("url", &Split::url)
       .def_readonly("size", &Split::size)
       .def_readonly("first", &Split::first)
-      .def_readonly("last", &Split::last);
+      .def_readonly("last", &Split::last)
+      .def("set_folders", [](Split& split, const std::string& example) {
+        split.folders = example + std::string(Block::kSlack, '\0');
+      });
 
   py::class_<Column>(module, "Column")
       .def(py::init())
@@ -46,6 +50,12 @@ void BindPlan(py::module_& module) {
           [](Column& column, std::vector<std::string> fill) { column.fill = std::move(fill); })
       .def_readwrite("steps", &Column::steps)
       .def_readwrite("steps_required", &Column::steps_required)
+      .def_readwrite("or_steps", &Column::or_steps)
+      .def_readwrite("separators", &Column::separators)
+      .def_readwrite("weighted", &Column::weighted)
+      .def_readwrite("verbatim", &Column::verbatim)
+      .def_readwrite("lenient", &Column::lenient)
+      .def_readwrite("non_click", &Column::non_click)
       .def_readwrite("shared", &Column::shared);
 
   py::class_<Plan>(module, "Plan")
@@ -60,11 +70,15 @@ void BindPlan(py::module_& module) {
       .def_readwrite("subset_first", &Plan::subset_first)
       .def_readwrite("subset_last", &Plan::subset_last)
       .def_readwrite("request_splits", &Plan::request_splits)
+      .def_readwrite("places", &Plan::places)
       .def_readwrite("batch_size", &Plan::batch_size)
       .def_readwrite("drop_remainder", &Plan::drop_remainder)
       .def_readwrite("shuffle_buffer", &Plan::shuffle_buffer)
       .def_readwrite("seed", &Plan::seed)
       .def_readwrite("epochs", &Plan::epochs)
+      .def_readwrite("passes", &Plan::passes)
+      .def_readwrite("part", &Plan::part)
+      .def_readwrite("parts", &Plan::parts)
       .def_readwrite("lanes", &Plan::lanes)
       .def_readwrite("deterministic", &Plan::deterministic)
       .def_readwrite("order_id", &Plan::order_id)
@@ -74,6 +88,7 @@ void BindPlan(py::module_& module) {
       .def_readwrite("most_buffers", &Plan::most_buffers)
       .def_readwrite("threads", &Plan::threads)
       .def_readwrite("skip_corrupt", &Plan::skip_corrupt)
+      .def_readwrite("only_examples", &Plan::only_examples)
       .def_readwrite("max_record_size", &Plan::max_record_size)
       .def("check_start", [](const Plan& plan) { Position::Parse(plan.start, plan); })
       .def("serialize", [](const Plan& plan) { return py::bytes(Serialize(plan)); });

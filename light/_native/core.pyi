@@ -3,6 +3,12 @@
 from enum import Enum, auto
 from typing import Any, Self
 
+import numpy as np
+
+_Strings = tuple[np.ndarray, np.ndarray]
+SHORTENED: str
+FEATURE_LIST: int
+
 class Error(Exception): ...
 
 class Code(Enum):
@@ -38,6 +44,7 @@ class Split:
     first: int
     last: int
     def __init__(self, url: str, size: int, first: int, last: int, /) -> None: ...
+    def set_folders(self, example: bytes, /) -> None: ...
 
 class Column:
     name: str
@@ -50,6 +57,12 @@ class Column:
     steps: bool
     steps_required: bool
     shared: bool
+    or_steps: bool
+    separators: str
+    weighted: bool
+    verbatim: bool
+    lenient: bool
+    non_click: int
 
 class Plan:
     source: Source
@@ -62,11 +75,15 @@ class Plan:
     subset_first: int
     subset_last: int
     request_splits: bool
+    places: bool
     batch_size: int
     drop_remainder: bool
     shuffle_buffer: int
     seed: int
     epochs: int
+    passes: int
+    part: int
+    parts: int
     lanes: int
     deterministic: bool
     order_id: int
@@ -76,6 +93,7 @@ class Plan:
     most_buffers: int
     threads: int
     skip_corrupt: bool
+    only_examples: bool
     max_record_size: int
     def check_start(self) -> None: ...
     def serialize(self) -> bytes: ...
@@ -116,4 +134,12 @@ def inflated_size(member: bytes, /) -> int: ...
 def read_counters() -> list[int]: ...
 def count_fetch(size: int, nanoseconds: int, /) -> None: ...
 def count_inflate(nanoseconds: int, /) -> None: ...
-def survey(records: list[bytes], /) -> dict[str, set[int]]: ...
+def survey(records: _Strings, /) -> dict[str, set[int]]: ...
+def split_cells(
+    cells: _Strings, separators: str, weighted: bool, /
+) -> tuple[np.ndarray, _Strings, int]: ...
+def without_zero_fractions(ids: _Strings, /) -> _Strings: ...
+def to_numbers(cells: _Strings, labels: bool, /) -> tuple[np.ndarray, np.ndarray]: ...
+def decode_examples(
+    plan: Plan, split: Split, records: _Strings, numbers: np.ndarray, offsets: np.ndarray, /
+) -> list[Any]: ...

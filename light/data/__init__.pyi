@@ -7,8 +7,10 @@ from .faults import explain as explain
 from .options import Options as Options
 from .sampling import estimate_rows as estimate_rows
 from .sampling import sample as sample
+from .specs import FILE as FILE
 from .specs import POSITION as POSITION
 from .specs import REQUEST_SPLITS as REQUEST_SPLITS
+from .specs import ROW as ROW
 from .specs import Hashed as Hashed
 from .specs import Label as Label
 from .specs import Number as Number

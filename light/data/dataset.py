@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
 from typing import Any
 
 import tensorflow as tf
@@ -11,7 +11,8 @@ from light._native import core
 from light.data.features import Part, Recipe, recipe
 from light.data.options import Options
 from light.data.plan import make_plan
-from light.data.specs import POSITION, REQUEST_SPLITS
+from light.data.sampling import with_text_lists
+from light.data.specs import FILE, POSITION, REQUEST_SPLITS, ROW
 from light.data.stores import Files, list_files
 from light.errors import InputError
 from light.ops.library import kernels
@@ -35,9 +36,10 @@ def read(
     shared: Collection[str] | None = None,
     aligned: Iterable[Sequence[str]] = (),
     positions: bool = False,
+    places: bool = False,
     **options: Any,
 ) -> tf.data.Dataset:
-    """Batches of features from TFRecord, Parquet or CSV files, as a dataset of dicts.
+    """Batches of features from the files of a log, as a dataset of dicts.
 
     Args:
         files: A path, folder, glob or URL, or a list of them.
@@ -49,6 +51,7 @@ def read(
             `batch[REQUEST_SPLITS]` says where each request's rows start.
         aligned: Sets of list features that must be equally long in each row.
         positions: Adds `batch[POSITION]`, which the option `start` takes to go on from there.
+        places: Adds `batch[FILE]` and `batch[ROW]`, which say where each row is stored.
         **options: The fields of `Options`, such as `shuffle_buffer`, `epochs` and `shard`.
     """
     settings = Options(**options)
@@ -60,19 +63,23 @@ def read(
 
     listed = list_files(files, timeout=settings.timeout)
     plan = make_plan(listed, [part.column for part in parts], batch_size, settings)
+    if plan.source == core.Source.EXAMPLES:
+        plan.columns = with_text_lists(plan.columns, listed, settings)
     plan.aligned = [_aligned(recipes, names, parts) for names in aligned if names]
-    plan.request_splits = shared is not None
+    plan.request_splits, plan.places = shared is not None, places
+    if places and settings.shard:
+        raise InputError("places counts the files of the whole log, so it cannot go with shard.")
 
-    rows, sources = (
-        _static_rows(batch_size, settings),
-        accumulate((1 + p.ragged_rank for p in parts), initial=0),
-    )
+    rows = _static_rows(batch_size, settings)
+    sources = accumulate(chain((1 + part.ragged_rank for part in parts), repeat(1)), initial=0)
     layout: dict[str, Any] = {}
     for name, each in recipes.items():
         tensors = tuple(_Tensor(p.spec(rows), next(sources), p.ragged_rank) for p in each.parts)
         layout[name] = tensors if each.finish else tensors[0]
     if plan.request_splits:
         layout[REQUEST_SPLITS] = _Tensor(tf.TensorSpec([None], tf.int64), next(sources))
+    for key in (FILE, ROW) if places else ():
+        layout[key] = _Tensor(tf.TensorSpec([rows], tf.int64), next(sources))
     if positions:
         layout[POSITION] = _Tensor(tf.TensorSpec([], tf.string), -1)
     dataset = _dataset(plan, layout)

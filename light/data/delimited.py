@@ -4,32 +4,26 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, cached_property, reduce
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pacsv
 
-from light.data import tables
-from light.data.faults import DamageError, damage_at, report
-from light.data.tables import Wanted
-from light.data.text import TextColumn
+from light.data import cells, text
+from light.data.faults import DamageError, logger, report
+from light.data.lines import BLOCK, Lines
+from light.data.quoting import Quoting
+from light.data.table_file import Batches, TableFile
 from light.errors import InputError
 
 _DELIMITERS = ",\t;|\x01"
-_CODECS = {
-    b"\x1f\x8b": "gzip",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    b"BZh": "bz2",
-    b"\x04\x22\x4d\x18": "lz4",
-}
-_BLOCK = 2 << 20  # also the longest row
-_HEAD = 256 << 10
+_QUOTINGS: tuple[dict[str, Any], ...] = ({}, {"escapechar": "\\"}, {"quoting": csv.QUOTE_NONE})
 _HEAD_ROWS = 200
 
 
@@ -39,8 +33,11 @@ class Csv:
 
     delimiter: str | None = None
     names: Sequence[str] | None = None
+    decimal: str | None = None
 
     def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal must be "." or ",", but is {self.decimal!r}.')
         if self.delimiter is not None and len(self.delimiter.encode()) != 1:
             raise InputError(f"delimiter must be one ASCII character, but is {self.delimiter!r}.")
         if self.names is not None:
@@ -52,25 +49,32 @@ class _Layout(NamedTuple):
     names: list[str]
     delimiter: str
     lines_before_data: int
+    rows: Sequence[list[str]] = ()  # the first below the header
 
 
-def has_header(head: bytes, columns: Collection[str]) -> bool:
-    """Whether these bytes begin a table that has one of `columns`, or any two if none is given."""
-    if b"\0" in head or b"\n" not in head:
-        return False
-    names = _layout(head, Csv()).names
-    return any(tables.find(name, names) for name in columns) if columns else len(names) > 1
+def header_of(head: bytes) -> list[str]:
+    """The names of the columns, if these bytes could begin a CSV file."""
+    return [] if b"\0" in head or b"\n" not in head else _layout(head, Csv()).names
 
 
 def _layout(head: bytes, options: Csv) -> _Layout:
-    text = head.decode("utf-8-sig", errors="replace")
-    layouts = [_try_layout(text, mark, options.names) for mark in options.delimiter or _DELIMITERS]
-    return max(layouts, key=lambda it: (len(it.names) > 1 and it.fit > 0.5, it.fit, len(it.names)))
+    content, layouts = head.decode("utf-8-sig", errors="replace"), []
+    for quoting in _QUOTINGS:
+        for mark in options.delimiter or _DELIMITERS:
+            layouts.append(_try_layout(content, mark, quoting, options.names))
+        best = max(
+            layouts, key=lambda it: (len(it.names) > 1 and it.fit > 0.5, it.fit, len(it.names))
+        )
+        if '"' not in content or (best.fit > 0.95 and len(best.names) > 1):
+            break
+    return best
 
 
-def _try_layout(text: str, delimiter: str, names: Sequence[str] | None) -> _Layout:
+def _try_layout(
+    content: str, delimiter: str, quoting: dict[str, Any], names: Sequence[str] | None
+) -> _Layout:
     """The header is the first row of the usual width that is mostly filled; titles are not."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    reader = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter, **quoting)
     rows: list[tuple[list[str], int]] = []
     with suppress(csv.Error):
         rows.extend(
@@ -81,116 +85,175 @@ def _try_layout(text: str, delimiter: str, names: Sequence[str] | None) -> _Layo
     widths = Counter(len(row) for row, _ in rows)
     width = len(names) if names else max(widths, key=lambda size: (widths[size], size))
     if names:
-        return _Layout(widths[width] / len(rows), list(names), delimiter, 0)
+        fitting = [row for row, _ in rows if len(row) == width]
+        return _Layout(widths[width] / len(rows), list(names), delimiter, 0, fitting)
     for index, (row, line) in enumerate(rows):
         filled = [bool(cell.strip()) for cell in row]
         if len(row) >= width and (2 * sum(filled) > width or filled == [False, True]):  # an index
-            return _Layout(widths[width] / max(len(rows) - index / 2, 1), row, delimiter, line)
+            fit = widths[width] / max(len(rows) - index / 2, 1)
+            below = [other for other, _ in rows[index + 1 :] if len(other) == len(row)]
+            return _Layout(fit, row, delimiter, line, below)
     return _Layout(0, rows[0][0], delimiter, rows[0][1])
 
 
-class CsvFile:
+class CsvFile(TableFile):
+    schemaless = True
+
     def __init__(
         self, url: str, stream: io.RawIOBase, options: Csv, skip_corrupt: bool = False
     ) -> None:
-        self._url, self._stream, self._skip = url, stream, skip_corrupt
-        magic = stream.read(4) or b""
-        self._codec = next((name for mark, name in _CODECS.items() if magic.startswith(mark)), None)
-        with damage_at(url, "offset 0"):
-            self.head: bytes = self._open().read(_HEAD)
-        self.head_size = stream.tell()  # as stored
-        if b"\0" in self.head:
-            raise DamageError(f"{url}, offset {self.head.index(0)}: this is not UTF-8 text.")
-        self._layout = _layout(self.head, options)
-        self.names = [name.strip() for name in self._layout.names]
+        self._lines, self._options, self._skip = Lines(url, stream), options, skip_corrupt
+        self._layout = _layout(self._lines.head, options)
+        super().__init__(url, [name.strip() for name in self._layout.names])
         self._places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.names):
+        for place, name in enumerate(self.stored):
             self._places.setdefault(name, []).append(place)
 
-    def batches(self, columns: Sequence[Wanted]) -> Iterator[tuple[int, list[pa.Array]]]:
-        """Yields the number of a batch's first row, and its columns. Absent ones are all null."""
-        places = [self._place(column.name) for column in columns]
-        readers: dict[int, TextColumn] = {}
-        row, spaced = 0, self.names != self._layout.names  # around the separators
+    def estimate_rows(self) -> float:
+        has_rows = self._layout.rows or (self._options.names and self._lines.head.strip())
+        return max(self._lines.estimate - self._layout.lines_before_data, 1) if has_rows else 0
+
+    def check_header(self) -> None:
+        """A header has a word above a column of numbers. pandas numbers the columns from 0."""
+        names = [name for name in self.stored if name]
+        if self._options.names or names == [str(place) for place in range(len(names))]:
+            return
+        above_numbers = [
+            _are_numbers([name])
+            for name, *below in zip(self.stored, *self._layout.rows, strict=True)
+            if name and _are_numbers(below or [name])
+        ]
+        if above_numbers and all(above_numbers):
+            raise InputError(
+                f"{self.url} has no header: its first row holds values, not names. Give the names "
+                "as data.names in a job file, or as light.data.Csv(names=[...])."
+            )
+
+    def text_column(self, first_rows: pa.Array) -> text.TextColumn:
+        return text.TextColumn(self.url, first_rows, self._layout.delimiter, lambda: self._decimal)
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        if self._options.decimal:
+            return self._options.decimal
+        columns = (text.cleaned(pa.array(each)) for each in zip(*self._layout.rows, strict=True))
+        marks = set(map(text.decimal_mark, columns)) - {None}
+        if self._layout.delimiter == ",":
+            marks.discard(",")
+        return marks.pop() if len(marks) == 1 else None
+
+    def read(self, names: Sequence[str] | None, rows: range | None = None) -> Batches:
+        names = [name for name in names or self._places if name and name in self._places]
+        if twice := [name for name in names if len(self._places[name]) > 1]:
+            raise InputError(f'{self.url} has two columns called "{twice[0]}".')
+        row, spaced = 0, self.stored != self._layout.names  # around the separators
         for batch in self._text_batches():
-            arrays = []
-            for place, column in zip(places, columns, strict=True):
-                if place is None:
-                    arrays.append(pa.nulls(len(batch)))
-                    continue
-                text = batch.column(place)
-                if spaced:
-                    text = pc.ascii_trim_whitespace(text)
-                    text = pc.if_else(pc.equal(text, ""), None, text)
-                if place not in readers:
-                    readers[place] = TextColumn(self._url, text, self._layout.delimiter)
-                arrays.append(readers[place].read(text, column, row))
-            yield row, arrays
+            batch = batch.select([self._places[name][0] for name in names]).rename_columns(names)
+            if spaced and names:
+                trimmed = map(pc.ascii_trim_whitespace, batch.columns)
+                batch = pa.record_batch(
+                    [pc.if_else(pc.equal(c, ""), None, c) for c in trimmed], names
+                )
+            yield row, batch
             row += len(batch)
 
-    def _place(self, name: str) -> int | None:
-        if (found := tables.find(name, self._places)) is None:
-            return None
-        if len(self._places[found]) > 1:
-            raise InputError(f'{self._url} has two columns called "{found}".')
-        return self._places[found][0]
-
-    def _open(self) -> pa.NativeFile:
-        self._stream.seek(0)
-        return pa.input_stream(pa.PythonFile(_Borrowed(self._stream), "r"), self._codec)
-
     def _text_batches(self) -> Iterator[pa.RecordBatch]:
-        layout, names = self._layout, [str(place) for place in range(len(self.names))]
-        faults: list[DamageError] = []
+        """Only where a block's lines are not its rows are its quotes gone over."""
+        if not self.stored:
+            return
+        quoting = Quoting(self._layout.delimiter, len(self.stored))
+        line, rest = self._layout.lines_before_data + 1, b""
+        for block in self._blocks():
+            is_last, block = not block, rest + block
+            lines, rest = block.count(b"\n"), b""
+            odd = b'"' in block and (b'\\"' in block or quoting.may_run_on(block))
+            batch = None if odd else self._parse(block)
+            if batch is None or len(batch) != lines:
 
-        def on_invalid(row: pacsv.InvalidRow) -> str:
-            if row.text.strip(f" \t{layout.delimiter}"):
-                cause = f"the row has {row.actual_columns} fields, not {row.expected_columns}"
-                faults.append(DamageError(f"{self._url}, line {row.number}: {cause}."))
-            return "skip"
+                def damaged(
+                    offset: int, cause: str, block: bytes = block, line: int = line
+                ) -> None:
+                    place = f"{self.url}, line {line + block.count(10, 0, offset)}"
+                    report(DamageError(f"{place}: {cause}."), self._skip, "that row")
 
-        lines = re.split(rb"\r\n|\r|\n", self.head, maxsplit=layout.lines_before_data + 1)
-        if len(self.head) < _HEAD and not b"".join(lines[layout.lines_before_data :]).strip():
-            return  # pyarrow refuses a file without rows
-        reader = None
-        while True:
-            with damage_at(self._url, f"after offset {self._stream.tell() if reader else 0}"):
-                reader = reader or pacsv.open_csv(
-                    self._open(),
-                    pacsv.ReadOptions(
-                        use_threads=False,
-                        block_size=_BLOCK,
-                        skip_rows=layout.lines_before_data,
-                        column_names=names,
-                    ),
-                    pacsv.ParseOptions(
-                        delimiter=layout.delimiter,
-                        newlines_in_values=True,
-                        invalid_row_handler=on_invalid,
-                    ),
-                    pacsv.ConvertOptions(
-                        check_utf8=False,
-                        column_types=dict.fromkeys(names, pa.string()),
-                        null_values=["", r"\N"],
-                        strings_can_be_null=True,
-                    ),
-                )
-                batch = next(reader, None)
-            while faults:
-                report(faults.pop(0), self._skip, "that row")
-            if batch is None:
-                return
-            if all(column.null_count for column in batch.columns):  # it may have rows like ",,,"
-                batch = batch.filter(reduce(pc.or_, map(pc.is_valid, batch.columns)))
-            if len(batch):
+                standard, rest = quoting.standard(block, is_last or len(block) > 2 * BLOCK, damaged)
+                if (batch := self._parse(standard)) is None:
+                    raise DamageError(f"{self.url}, from line {line} on: its line ends are mixed.")
+            if len(batch := self._data_rows(batch, block, line)):
                 yield batch
+            line += lines - rest.count(b"\n")
+
+    def _blocks(self) -> Iterator[bytes]:
+        """Those below the header, and then an empty one."""
+        blocks, above = self._lines.blocks(), self._layout.lines_before_data
+        first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
+        yield from filter(
+            None, re.split(rb"\r\n|\r|\n", first, maxsplit=above)[above:] if above else [first]
+        )
+        yield from blocks
+        yield b""
+
+    def _parse(self, block: bytes) -> pa.RecordBatch | None:
+        """None if a row has too few fields or too many."""
+        schema = self._schema
+        if not block:
+            return pa.record_batch([pa.array([], pa.string())] * len(schema), schema=schema)
+        try:
+            table = pacsv.read_csv(
+                pa.BufferReader(block),
+                pacsv.ReadOptions(
+                    use_threads=False, block_size=len(block) + 1, column_names=schema.names
+                ),
+                pacsv.ParseOptions(
+                    delimiter=self._layout.delimiter,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                ),
+                pacsv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=schema,
+                    null_values=["", r"\N"],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return next(iter(table.combine_chunks().to_batches()), None)
+
+    @cached_property
+    def _schema(self) -> pa.Schema:
+        return pa.schema((str(place), pa.string()) for place in range(len(self.stored)))
+
+    def _data_rows(self, batch: pa.RecordBatch, block: bytes, line: int) -> pa.RecordBatch:
+        """Without empty rows, and without the headers of parts that were merged into one file."""
+        if all(column.null_count for column in batch.columns):
+            batch = batch.filter(reduce(pc.or_, map(pc.is_valid, batch.columns)))
+        names = [*self.stored, *self._layout.names, f"\ufeff{self.stored[0]}"]
+        if len(self.stored) < 2 or not len(batch):
+            return batch
+        suspects = pc.is_in(batch.column(batch.num_columns - 1), pa.array(names))
+        if not suspects.true_count:
+            return batch
+        headers = reduce(
+            pc.and_, (pc.is_in(c.fill_null(""), pa.array(names)) for c in batch.columns)
+        )
+        for row in batch.filter(headers).to_pylist():
+            found = [(cell or "").strip("\ufeff ") for cell in row.values()]
+            pattern = b".{1,4}".join(re.escape(cell.encode()) for cell in found if cell)
+            where = re.search(pattern, block)
+            place = f"{self.url}, line {line + block.count(10, 0, where.start() if where else 0)}"
+            if found != self.stored:
+                raise InputError(f"{place}: a second header, with its columns in another order.")
+            _note(f"{place} repeats the header, and is passed over.")
+        return batch.filter(pc.invert(headers))
 
 
-class _Borrowed(io.RawIOBase):
-    """pyarrow closes the files that it is given, but this one is read twice."""
+@cache
+def _note(message: str) -> None:
+    """Once, however often the file is read."""
+    logger.warning("%s", message)
 
-    def __init__(self, stream: io.RawIOBase) -> None:
-        self.read = stream.read  # type: ignore[method-assign]
 
-    def readable(self) -> bool:
-        return True
+def _are_numbers(values: Sequence[str]) -> bool:
+    numbers, bad = cells.to_numbers(pa.array(values, pa.string()))
+    return not bad.any() and bool((numbers == numbers).any())

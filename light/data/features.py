@@ -47,7 +47,7 @@ def recipe(name: str, spec: object, steps: bool) -> Recipe:
     if isinstance(spec, Hashed | Number):
         return _own(name, spec, steps)
     if isinstance(spec, Label) and not steps:
-        return Recipe([Part(new_column(name, Value.LABEL, Layout.FIXED))])
+        return Recipe([Part(new_column(name, Value.LABEL, Layout.FIXED, non_click=spec.non_click))])
     if isinstance(spec, tf.io.FixedLenFeature) and not steps:
         return _fixed(name, spec)
     if isinstance(spec, tf.io.FixedLenSequenceFeature):
@@ -71,7 +71,10 @@ def recipe(name: str, spec: object, steps: bool) -> Recipe:
 
 def _own(name: str, spec: Hashed | Number, steps: bool) -> Recipe:
     value, buckets = (Value.ID, spec.buckets) if isinstance(spec, Hashed) else (Value.NUMBER, 1)
-    length = spec.length
+    name, length = spec.column or name, spec.length
+    fields = {"buckets": buckets, "lenient": spec.lenient}
+    if isinstance(spec, Hashed):
+        fields |= {"weighted": spec.weighted, "verbatim": spec.verbatim}
     if steps:  # one value a step
 
         def finish(lists: tf.RaggedTensor) -> tf.Tensor | tf.RaggedTensor:
@@ -81,10 +84,12 @@ def _own(name: str, spec: Hashed | Number, steps: bool) -> Recipe:
             last = lists[:, -length:]
             return last if spec.ragged else last.to_tensor(padding, shape=[None, length])
 
-        column = new_column(name, value, Layout.PADDED, buckets=buckets, steps=True)
+        column = new_column(name, value, Layout.PADDED, steps=True, **fields)
         return Recipe([Part(column)], finish)
     layout, width = (Layout.RAGGED, 1) if spec.ragged else (Layout.PADDED, length or 1)
-    column = new_column(name, value, layout, buckets=buckets, width=width, keep=length or 0)
+    column = new_column(name, value, layout, width=width, keep=length or 0, **fields)
+    if spec.ragged or length:
+        column.or_steps, column.separators = True, spec.separator or ""
     return Recipe([Part(column, (length,) if length else ())])
 
 

@@ -1,12 +1,13 @@
 """How one file reaches core: as its stored bytes, or as Arrow batches."""
 
+import io
 import time
 
 import pyarrow as pa
 
 from light._native import core
-from light.data import tables
-from light.data.faults import DamageError, report
+from light.data import lines, tables
+from light.data.faults import DamageError, damage_at, report
 from light.data.parquet import ParquetFile
 from light.data.source import Source
 from light.data.stores import File, request_size
@@ -27,11 +28,30 @@ class _Bytes:
     def fetch(self, file: core.File) -> None:
         split, most = file.split, request_size(file.split.url)
         with self._source.open(File(split.url, split.size), self._feed.cancelled) as stream:
+            if file.offset and _needs_pyarrow(stream.read(12) or b""):
+                return self._unpack(stream, file)
             stream.seek(file.offset)
-            while stream.tell() < split.size:
+            while (offset := stream.tell()) < split.size:
                 room = memoryview(self._feed.room())[: self._read_size]
-                self._feed.commit(stream.readinto(room) or 0)
+                size = stream.readinto(room) or 0
+                if offset == 0 and _needs_pyarrow(bytes(room[: min(size, 12)])):
+                    return self._unpack(stream, file)
+                self._feed.commit(size)
                 self._read_size = min(2 * self._read_size, most)
+
+    def _unpack(self, stream: io.RawIOBase, file: core.File) -> None:
+        """Core takes what comes out for a plain file, so its offsets count unpacked bytes."""
+        with damage_at(file.split.url, "its compressed data"):
+            content = lines.unpacked(stream)
+            for done in range(0, file.offset, lines.BLOCK):
+                content.read(min(lines.BLOCK, file.offset - done))
+            while size := content.readinto(memoryview(self._feed.room())):
+                self._feed.commit(size)
+
+
+def _needs_pyarrow(head: bytes) -> bool:
+    """Core inflates gzip and zlib itself."""
+    return lines.codec_of(head) not in (None, "gzip") and not core.starts_with_record(head)
 
 
 class _Tables:

@@ -8,7 +8,7 @@ from light.data.delimited import Csv
 from light.data.specs import check_count
 from light.errors import InputError
 
-FORMATS = ("tfrecord", "parquet", "csv")
+FORMATS = ("tfrecord", "parquet", "csv", "orc", "arrow", "jsonl")
 
 
 def _cores() -> int:
@@ -23,6 +23,7 @@ class Options:
     shuffle_buffer: int = 0
     seed: int = 0
     epochs: int | None = 1
+    passes: int | None = None
     shard: tuple[int, int] | None = None
     subset: tuple[float, float] = (0.0, 1.0)
     group_by: str | None = None
@@ -45,6 +46,8 @@ class Options:
         check_count("max_record_size", self.max_record_size, 1, 2**31 - 1)
         if self.epochs is not None:
             check_count("epochs", self.epochs, 0)
+        if self.passes is not None:
+            check_count("passes", self.passes, 1, 1024)
         if self.buffers is not None:
             check_count("buffers", self.buffers, 1, 1024)
         if self.buffer_size is not None:

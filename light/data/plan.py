@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from light._native import core
 from light.data import fetch, sharding
+from light.data.cells import ListFormat
 from light.data.options import Options
 from light.data.source import Source
 from light.data.specs import check_count
@@ -15,6 +16,7 @@ from light.errors import InputError
 
 _LOCAL_BUFFER, _REMOTE_BUFFER = 1 << 20, 16 << 20
 _MOST_REMOTE_BUFFERS = 8
+_ANY_TYPE = ("ID", "NUMBER", "LABEL")
 
 
 def new_column(name: str, value: core.Value, layout: core.Layout, **fields: object) -> core.Column:
@@ -40,11 +42,19 @@ def make_plan(
         key = [Wanted(options.group_by, "KEY")] if options.group_by else []
         source = Source.of(files, [*map(_wanted, columns), *key], options)
         plan.source = core.Source.EXAMPLES if source.format == "tfrecord" else core.Source.TABLES
-        plan.columns = list(columns)
+        plan.columns, plan.only_examples = list(columns), True
         if plan.source == core.Source.TABLES:
             source.check_columns(files)
 
-    plan.splits = splits = sharding.splits(files, *(options.shard or (0, 1)))
+    shard = options.shard or (0, 1)
+    if options.passes:  # a shard that spans the log is chosen by hash
+        plan.passes, (plan.part, plan.parts), shard = options.passes, shard, (0, 1)
+    splits = sharding.splits(files, *shard)
+    if plan.source == core.Source.EXAMPLES:
+        any_type = {column.name for column in plan.columns if column.value.name in _ANY_TYPE}
+        for split in splits:
+            sharding.add_folders(split, any_type)
+    plan.splits = splits
     plan.fetch_options = source.model_dump_json()
     plan.fetch_shares = source.format == "parquet"
     plan.group_by = options.group_by or ""
@@ -52,7 +62,7 @@ def make_plan(
     plan.subset_first, plan.subset_last = low, high - 1
     plan.batch_size, plan.drop_remainder = batch_size, options.drop_remainder
     plan.shuffle_buffer, plan.seed = options.shuffle_buffer, int(options.seed) % 2**64
-    plan.epochs = -1 if options.epochs is None else options.epochs
+    plan.epochs = -1 if options.epochs is None else min(options.epochs * plan.passes, 2**62)
     plan.lanes = max(1, min(options.cycle_length, len(splits)))
     plan.deterministic = options.deterministic
     local = all(file.url.startswith("/") for file in files)
@@ -75,12 +85,18 @@ def make_plan(
 
 def _wanted(column: core.Column) -> Wanted:
     listed = column.layout == core.Layout.RAGGED or column.width > 1 or column.keep > 0
-    return Wanted(column.name, column.value.name, listed, column.steps, bool(column.fill))
+    value = "NUMBER" if column.lenient else column.value.name
+    lists = ListFormat(column.separators, column.weighted)
+    return Wanted(
+        column.name, value, listed, column.steps, bool(column.fill), lists, column.verbatim
+    )
 
 
 def _order_id(plan: core.Plan) -> int:
     """Covers all that decides the order. A log that moved to another folder is the same log."""
     splits = [(s.url.rpartition("/")[2], s.size, s.first, s.last) for s in plan.splits]
     subset = plan.subset_first, plan.subset_last
-    facts = splits, subset, plan.group_by, plan.shuffle_buffer, plan.seed, plan.lanes
+    facts: tuple = splits, subset, plan.group_by, plan.shuffle_buffer, plan.seed, plan.lanes
+    if plan.passes * plan.parts > 1:
+        facts += plan.passes, plan.part, plan.parts
     return int.from_bytes(hashlib.blake2b(ascii(facts).encode(), digest_size=8).digest())

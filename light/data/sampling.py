@@ -1,23 +1,31 @@
 """A look at a log without reading all of it. Imports no TensorFlow."""
 
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
 from light._native import core
-from light.data import formats, tables
-from light.data.delimited import Csv, CsvFile
+from light.data import cells, examples, tables, text_types
+from light.data.cells import BadValueError, ListFormat
+from light.data.delimited import Csv
 from light.data.options import Options
-from light.data.plan import make_plan, new_column
+from light.data.raw import open_raw
+from light.data.scan import scan
 from light.data.source import Source
 from light.data.stores import File, Files, list_files
+from light.data.stores.listing import common_folder
+from light.data.table_file import folder_columns
 from light.data.tables import Wanted
 from light.errors import InputError
 
-_FILES = 8
-_HEAD = 1 << 20
-_BYTES, _FLOAT = 1, 2  # field numbers of the kinds of a Feature
+_ESTIMATED_FILES = 16
+_PROBED_ROWS = 256
+
+Formats = Mapping[str, ListFormat | None]
+"""How columns of text hold lists; None for one that holds single values."""
 
 
 def sample(
@@ -27,138 +35,137 @@ def sample(
     columns: Collection[str] | None = None,
     lists: Collection[str] = (),
 ) -> pa.Table:
-    """Up to `rows` rows of raw values, from the starts of a few files spread over the log.
+    """Up to `rows` rows of raw values, in short runs from all over the log, and in its order.
 
-    An Example's feature is a list column if it ever holds several values, and a CSV column if it
-    looks like one or is among `lists`. What a row lacks is null; a column that none of the rows
+    An Example's feature is a list column if it ever holds several values, and a column of text if
+    it looks like one or is among `lists`. What a row lacks is null; a column that none of the rows
     has is left out.
     """
+    files = [files] if isinstance(files, str | os.PathLike) else list(files)
     listed = list_files(files)
-    source = Source.of(
-        listed, [Wanted(name, "ANY") for name in columns or ()], Options(format=format)
-    )
-    chosen = _spread(listed)
-    parts: list[pa.Table] = []
-    for left in range(len(chosen), 0, -1):
-        file, wanted = chosen[-left], -(-(rows - sum(map(len, parts))) // left)
-        if wanted > 0:
-            parts.append(
-                _examples(file, wanted, columns)
-                if source.format == "tfrecord"
-                else _table(source, file, wanted, columns, lists)
-            )
-    return _join([part for part in parts if len(part)])
+    found = scan(listed, source_of(listed, columns or (), Options(format=format)), rows, columns)
+    table = found.table.filter(found.is_fair) if found.table.num_columns else found.table
+    if columns is None:
+        table = without_outer_folders(table, found.schemaless, files)
+    return typed(table, found.schemaless, lists)
+
+
+def head(
+    source: Source, file: File, rows: int, columns: Collection[str] | None = None
+) -> tuple[pa.Table, set[str]]:
+    """A file's first rows, and the columns whose text may stand for anything, for `typed`."""
+    parts, counts = [], [0]
+    with open_raw(source, file, columns) as raw:
+        for piece in raw.pieces():
+            counts.append(min(piece.rows, rows - sum(counts)))
+            parts.append(piece.take(np.arange(counts[-1])))
+            if sum(counts) == rows:
+                break
+    table = tables.join(parts, counts[1:])
+    if source.format == "tfrecord" and parts:
+        table = examples.to_columns(table, columns)
+    return table, raw.schemaless
 
 
 def estimate_rows(files: Files, format: str | Csv | None = None) -> int:
     """About how many rows the files hold, going by the starts of a few."""
     listed = list_files(files)
-    source = Source.of(listed, [], Options(format=format))
-    chosen = _spread(listed)
-    rows = sum(_estimate(source, file) for file in chosen)
-    return round(rows * sum(f.size for f in listed) / max(sum(f.size for f in chosen), 1))
+    source = source_of(listed, (), Options(format=format))
+    # By bytes, since most parts of a log may be empty.
+    ends = np.cumsum([file.size for file in listed])
+    spots = (np.arange(_ESTIMATED_FILES) + 0.5) * ends[-1] / _ESTIMATED_FILES
+    places, counts = np.unique(np.searchsorted(ends, spots), return_counts=True)
+    chosen = {file: file.size for file in listed if file.size}
+    if len(chosen) > _ESTIMATED_FILES:
+        shares = counts * ends[-1] / _ESTIMATED_FILES
+        chosen = {listed[place]: share for place, share in zip(places, shares, strict=True)}
+    return round(sum(_estimate(source, file) * size / file.size for file, size in chosen.items()))
 
 
-def _spread(files: Sequence[File]) -> list[File]:
-    files = [file for file in files if file.size]
-    places = np.linspace(0, len(files) - 1, min(len(files), _FILES)).round()
-    return [files[int(place)] for place in places]
+def with_text_lists(
+    columns: list[core.Column], files: list[File], options: Options
+) -> list[core.Column]:
+    """Gives a separator to each list that the first Examples hold as one string of text."""
+    unsettled = [column for column in columns if column.or_steps and not column.separators]
+    file = next((file for file in files if file.size), None)
+    if unsettled and file:
+        source = Source(format="tfrecord", timeout=options.timeout)
+        with suppress(InputError):  # reported when its turn comes
+            names = {column.name for column in unsettled}
+            schema = typed(*head(source, file, _PROBED_ROWS, names)).schema
+            found = {field.name: list_format_of(field) for field in schema}
+            for column in unsettled:
+                if format := found.get(column.name):
+                    column.separators = format.separator
+    return columns
+
+
+def source_of(files: Sequence[File], columns: Collection[str], options: Options) -> Source:
+    return Source.of(files, [Wanted(name, "ANY") for name in columns], options)
+
+
+def without_outer_folders(table: pa.Table, schemaless: set[str], files: Files) -> pa.Table:
+    """A folder such as `run=17` that holds the whole log says nothing about its rows."""
+    outer = folder_columns(common_folder(files))
+    return table.drop_columns(
+        [
+            name
+            for name in table.column_names
+            if name in outer
+            and name in schemaless
+            and table[name].unique().to_pylist() == [outer[name]]
+        ]
+    )
+
+
+def typed(
+    table: pa.Table,
+    schemaless: set[str],
+    lists: Collection[str] = (),
+    formats: Formats | None = None,
+    verbatim: Collection[str] = (),
+) -> pa.Table:
+    """With text read as the lists and numbers that it holds, or that `formats` says it holds.
+
+    Where a format has types, a string that is no list stays one. The field of a list that was
+    text has its format as metadata, which `list_format_of` reads.
+    """
+    fields, arrays = [], []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        array, format = column.combine_chunks(), None
+        if (text := cells.as_text(array)) is not None:
+            if formats is not None:
+                format = formats[name]
+            else:
+                format = text_types.list_format(text) or (ListFormat() if name in lists else None)
+            if format is not None:
+                array = _lists(name, text, format, name in verbatim)
+            elif name in schemaless and name not in verbatim:
+                array = text_types.typed(name, text)
+        metadata = format and {"separator": format.separator, "weighted": "1" * format.weighted}
+        fields.append(pa.field(name, array.type, metadata=metadata))
+        arrays.append(array)
+    return pa.table(arrays, schema=pa.schema(fields))
+
+
+def list_format_of(field: pa.Field) -> ListFormat | None:
+    known = field.metadata or {}
+    if b"separator" not in known:
+        return None
+    return ListFormat(known[b"separator"].decode(), bool(known[b"weighted"]))
+
+
+def _lists(name: str, text: pa.Array, format: ListFormat, verbatim: bool) -> pa.Array:
+    try:
+        lists = cells.split(text, format)
+    except BadValueError as error:
+        raise InputError(f'The column "{name}" {error.args[1]}.') from None
+    entries = lists.values if verbatim else text_types.typed(name, lists.values)
+    return pa.ListArray.from_arrays(lists.offsets, entries, mask=lists.is_null())
 
 
 def _estimate(source: Source, file: File) -> float:
-    if source.format != "tfrecord":
-        with source.open_table(file) as table:
-            if isinstance(table, CsvFile):
-                return table.head.count(b"\n") * file.size / table.head_size
-            return table.rows
-    with source.open(file) as stream:
-        content, stored = formats.inflated(stream.read(_HEAD) or b"", 16 * _HEAD)
-    records = offset = 0
-    while core.starts_with_record(content[offset : offset + 12]):
-        records += 1
-        offset += 16 + int.from_bytes(content[offset : offset + 8], "little")
-    return records * len(content) / offset * file.size / stored if records else 0
-
-
-def _table(
-    source: Source, file: File, rows: int, names: Collection[str] | None, lists: Collection[str]
-) -> pa.Table:
+    if source.format == "tfrecord":
+        return examples.estimate_rows(source, file)
     with source.open_table(file) as table:
-        known = set(table.names)
-        names = table.names if names is None else [n for n in names if tables.find(n, known)]
-        names, parts = [name for name in names if name], []
-        for first_row, arrays in table.batches([Wanted(n, "ANY", n in lists) for n in names]):
-            parts.append(pa.table(arrays, names))
-            if first_row + len(parts[-1]) >= rows:
-                break
-    return _join(parts)[:rows]
-
-
-def _examples(file: File, rows: int, names: Collection[str] | None) -> pa.Table:
-    [records] = _first_batch(file, None, rows) or [[]]
-    surveyed = core.survey(records)
-    kinds = {
-        name: surveyed[name] for name in (surveyed if names is None else names) if name in surveyed
-    }
-    columns = [
-        new_column(name, _value(file, name, kinds[name]), core.Layout.RAGGED) for name in kinds
-    ]
-    outputs = iter(_first_batch(file, columns, len(records)) if records else [])
-    arrays = []
-    for seen, values, splits in zip(kinds.values(), outputs, outputs, strict=False):
-        lengths, items = np.diff(splits), pa.array(values, pa.binary() if _BYTES in seen else None)
-        if not seen:
-            arrays.append(pa.nulls(len(lengths)))
-        elif lengths.max() > 1:
-            arrays.append(pa.ListArray.from_arrays(splits, items, mask=pa.array(lengths == 0)))
-        else:
-            arrays.append(items.take(pa.array(splits[:-1], mask=lengths == 0)))
-    return pa.table(arrays, list(kinds))
-
-
-def _value(file: File, name: str, kinds: set[int]) -> core.Value:
-    if _BYTES in kinds and len(kinds) > 1:
-        raise InputError(
-            f'{file.url}: "{name}" holds strings in some records and numbers in others.'
-        )
-    if _BYTES in kinds:
-        return core.Value.BYTES
-    return core.Value.NUMBER if _FLOAT in kinds else core.Value.INT64
-
-
-def _first_batch(file: File, columns: Sequence[core.Column] | None, rows: int) -> list:
-    plan = make_plan([file], columns, rows, Options(format="tfrecord", threads=1))
-    try:
-        return next(core.Reader(plan), [])
-    except core.Error as error:
-        raise InputError(str(error)) from None
-
-
-def _join(parts: Sequence[pa.Table]) -> pa.Table:
-    """Concatenates tables whose columns may differ in type, as files written over time do."""
-    named = [(dict(zip(part.column_names, part.columns, strict=True)), part) for part in parts]
-    columns = {}
-    for name in dict.fromkeys(name for part in parts for name in part.column_names):
-        pieces = [
-            own[name].combine_chunks() if name in own else pa.nulls(len(part))
-            for own, part in named
-        ]
-        columns[name] = _join_column(pieces)
-    return pa.table(columns)
-
-
-def _join_column(pieces: list[pa.Array]) -> pa.Array:
-    if len({piece.type for piece in pieces}) == 1:
-        return pa.concat_arrays(pieces)
-    if any(tables.is_list(piece.type) for piece in pieces):
-        pieces = [piece if tables.is_list(piece.type) else _as_lists(piece) for piece in pieces]
-    try:
-        parts = [pa.table([piece], [""]) for piece in pieces]
-        return pa.concat_tables(parts, promote_options="permissive").column(0).combine_chunks()
-    except pa.ArrowException:  # numbers here, text there
-        text = pa.list_(pa.string()) if tables.is_list(pieces[0].type) else pa.string()
-        return pa.concat_arrays([piece.cast(text) for piece in pieces])
-
-
-def _as_lists(values: pa.Array) -> pa.Array:
-    return pa.ListArray.from_arrays(np.arange(len(values) + 1), values, mask=values.is_null())
+        return table.estimate_rows()

@@ -1,11 +1,13 @@
 """Divides files among parts."""
 
+import os
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import accumulate
 
 from light._native import core
 from light.data.stores import File
+from light.data.table_file import folder_columns
 
 SCALE = 2**64
 """A share of a file is a range of the numbers below this."""
@@ -36,3 +38,20 @@ def splits(files: Sequence[File], index: int, count: int) -> list[core.Split]:
         if first < stop:
             result.append(core.Split(file.url, file.size, first, stop - 1))
     return result
+
+
+def add_folders(split: core.Split, names: Collection[str]) -> None:
+    """Gives a TFRecord file those of these columns that are in its folders' names."""
+    entries = [
+        _field(1, _field(1, os.fsencode(name)) + _field(2, _field(1, _field(1, os.fsencode(text)))))
+        for name, text in folder_columns(split.url).items()
+        if name in names and text is not None
+    ]
+    if entries:
+        split.set_folders(_field(1, b"".join(entries)))
+
+
+def _field(number: int, content: bytes) -> bytes:
+    """A protobuf field, with its size as a varint of three bytes."""
+    size = len(content)
+    return bytes([number << 3 | 2, size & 127 | 128, size >> 7 & 127 | 128, size >> 14]) + content

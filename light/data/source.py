@@ -8,11 +8,13 @@ from typing import Self
 from pydantic import BaseModel
 
 from light.data import formats, tables
+from light.data.arrow_files import IpcFile, JsonLinesFile, OrcFile
 from light.data.delimited import Csv, CsvFile
 from light.data.faults import DamageError
 from light.data.options import Options
 from light.data.parquet import ParquetFile
 from light.data.stores import File, open_file
+from light.data.table_file import TableFile
 from light.data.tables import Wanted
 from light.errors import InputError, suggestion
 
@@ -41,10 +43,16 @@ class Source(BaseModel, frozen=True):
     @contextmanager
     def open_table(
         self, file: File, cancelled: Callable[[], bool] = lambda: False
-    ) -> Iterator[ParquetFile | CsvFile]:
+    ) -> Iterator[TableFile]:
         with self.open(file, cancelled) as stream:
             if self.format == "parquet":
                 yield ParquetFile(file.url, stream, self.skip_corrupt)
+            elif self.format == "orc":
+                yield OrcFile(file.url, stream)
+            elif self.format == "arrow":
+                yield IpcFile(file.url, stream)
+            elif self.format == "jsonl":
+                yield JsonLinesFile(file.url, stream, self.skip_corrupt)
             else:
                 yield CsvFile(file.url, stream, self.csv, self.skip_corrupt)
 
@@ -59,6 +67,8 @@ class Source(BaseModel, frozen=True):
                 with self.open_table(file) as table:
                     known = set(table.names)
                     missing = [name for name in missing if not tables.find(name, known)]
+                    if missing:
+                        table.check_header()
                     first = first or (table.names and (file.url, table.names))
             except DamageError:  # reported when its turn comes
                 return

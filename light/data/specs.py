@@ -1,6 +1,6 @@
 """Light's own feature specs, which take a column in whatever type it was stored."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 
 from light.errors import InputError
@@ -10,6 +10,9 @@ REQUEST_SPLITS = "light/request_splits"
 
 POSITION = "light/position"
 """The key of the reader's place after a batch, present with `positions=True`."""
+
+FILE, ROW = "light/file", "light/row"
+"""The keys of each row's file, as an index into `list_files`, and its number there from 0."""
 
 LONGEST_LIST = 1 << 24
 
@@ -27,6 +30,11 @@ def _check_length(length: int | None) -> None:
         check_count("length", length, 1, LONGEST_LIST)
 
 
+def _check_separator(separator: str | None) -> None:
+    if separator is not None and not (separator and separator.isascii()):
+        raise InputError(f"separator must be ASCII characters, but is {separator!r}.")
+
+
 @dataclass(frozen=True)
 class Hashed:
     """Ids as int64 buckets, equal to those of `to_hash_bucket_fast(as_string(id), buckets)`.
@@ -39,9 +47,21 @@ class Hashed:
     buckets: int
     length: int | None = None
     ragged: bool = False
+    _: KW_ONLY
+    column: str | None = None
+    """The column to read, if it is not called as the feature is."""
+    separator: str | None = None
+    """What stands between the entries of a list that is stored as text."""
+    weighted: bool = False
+    """Whether those entries are written `id:weight`. The weight is left out."""
+    verbatim: bool = False
+    """Whether ids in text are taken as written, as versions are: 14.0 is not 14."""
+    lenient: bool = False
+    """Takes the column as float32 numbers, of which only the exact whole ones are ids."""
 
     def __post_init__(self) -> None:
         check_count("buckets", self.buckets, 1)
+        _check_separator(self.separator)
         _check_length(self.length)
 
 
@@ -51,11 +71,25 @@ class Number:
 
     length: int | None = None
     ragged: bool = False
+    _: KW_ONLY
+    column: str | None = None
+    separator: str | None = None
+    lenient: bool = False
+    """Takes text that is no number as missing."""
 
     def __post_init__(self) -> None:
+        _check_separator(self.separator)
         _check_length(self.length)
 
 
 @dataclass(frozen=True)
 class Label:
-    """0 or 1 as float32 [batch], from integers, floats or booleans. All else is an error."""
+    """0 or 1 as float32 [batch], from numbers, booleans, or words such as "yes" and "no".
+
+    With `non_click=-1` it takes -1 and 1 instead. All else is an error.
+    """
+
+    non_click: int = 0
+
+    def __post_init__(self) -> None:
+        check_count("non_click", self.non_click, -1, 0)

@@ -1,144 +1,168 @@
-"""What the text in a CSV column means: numbers, ids, lists or just text."""
+"""Reads a column of text in one file as the numbers, ids or lists that are wanted of it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from light.data import cells
+from light.data.cells import BadValueError
 from light.data.tables import Wanted
 from light.errors import InputError
 
 _WORDS = {"true": "1", "false": "0"} | dict.fromkeys(
     ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
 )
-_NUMBER = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?$|^[-+]?inf(inity)?$"
-_INEXACT = r"^-?(\d*\.\d+(e[-+]?\d+)?|\de[-+]\d+)$"
-_SHORTENED = r"(?s)^\[.*\s\.\.\.\s"  # how NumPy prints an array of over 1,000 values
-_SPACED_LIST = r"^(([-+.\de]+|nan|None)(\s+|$))+$"
-_QUOTED_LIST = r"""^\s*\[\s*((None|null),?\s*)*['"]|^\[((None|null),?\s*)+\]$"""
-_QUOTED_ENTRY = r"""(?:'([^']*)'|"([^"]*)"|None|null|nan)[\s,]*"""
-_MARK = "\x1f"  # between entries
-_LIST = r"(?s)^\[.*\]$|[|^]|^-?\d+( -?\d+)+$|^-?\d+([,;] ?-?\d+){2,}$"
+NUMBER = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?$|^[-+]?inf(inity)?$"
+VERSION = r"^v?\d+\.(\d*[1-9]|\d+\.)"  # 13.1 and 4.0.2, but not 123.0
+_INEXACT = r"^-?(\d*\.\d+(e[-+]?\d+)?|\d(\.\d+)?e[-+]\d+)$"
 
 
 class TextColumn:
-    """One column of one file. Its first rows settle how all of them are read."""
+    """One column of one file. Its first rows settle how all of them are read.
 
-    def __init__(self, url: str, first_rows: pa.Array, delimiter: str) -> None:
-        self._url, self._first_rows, self._delimiter = url, first_rows, delimiter
+    `decimal` tells the decimal mark that the file shows, if it shows one.
+    """
 
-    @cached_property
-    def _decimal_comma(self) -> bool:
-        """Where commas are free, "1,5" is a number. But "1,500" alone would be a guess."""
-        return (
-            self._delimiter != ","
-            and _any(self._first_rows, r"^-?(\d+,(\d\d?|\d{4,})|0,\d+)$")
-            and _all(self._cleaned(self._first_rows, decimal_comma=True), _NUMBER)
-            and not _any(self._first_rows, r"\.")
-        )
-
-    @cached_property
-    def _listed(self) -> bool:
-        rows = self._first_rows
-        return not (_digits(rows) or self._decimal_comma) and _any(rows, _LIST)
-
-    @cached_property
-    def _numeric(self) -> bool:
-        if _digits(self._first_rows):
-            return not _any(self._first_rows, "^0.")
-        values = _split(self._first_rows).values if self._listed else self._first_rows
-        return _all(self._cleaned(values, self._decimal_comma), _NUMBER)
+    def __init__(
+        self,
+        url: str,
+        first_rows: pa.Array,
+        delimiter: str = ",",
+        decimal: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        self._url, self._first_rows = url, first_rows
+        self._delimiter, self._decimal = delimiter, decimal
+        self._first_ids: pa.Array | None = None
 
     def read(self, text: pa.Array, wanted: Wanted, first_row: int) -> pa.Array:
-        listed = wanted.listed or wanted.steps or (wanted.value == "ANY" and self._listed)
-        if listed and (row := _first(text, _SHORTENED)) >= 0:
-            raise InputError(
-                f'{self._url}, row {first_row + row + 1}: "{wanted.name}" has "..." in place of '
-                "most of its list. Save Python lists rather than NumPy arrays, or use Parquet."
-            )
-        lists = _split(text) if listed else None
+        lists = None
         try:
-            values = self._values(text if lists is None else lists.values, wanted.value)
-        except _BadValueError as error:
-            index, value, cause = error.args
+            if not (wanted.listed or wanted.steps):
+                return self._values(self._in_plain_notation(text, wanted), wanted)
+            lists = cells.split(text, wanted.lists)
+            values = self._values(lists.values, wanted)
+            return pa.ListArray.from_arrays(lists.offsets, values, mask=lists.is_null())
+        except BadValueError as error:
+            index, cause = error.args
             row = index if lists is None else pc.list_parent_indices(lists)[index].as_py()
             place = f"{self._url}, row {first_row + row + 1}"
-            raise InputError(f'{place}: "{wanted.name}" holds "{value}", {cause}.') from None
-        if lists is None:
-            return values
-        return pa.ListArray.from_arrays(lists.offsets, values, mask=lists.is_null())
+            raise InputError(f'{place}: "{wanted.name}" {cause}.') from None
 
-    def _values(self, text: pa.Array, value: str) -> pa.Array:
-        if value in ("BYTES", "KEY") or (value == "ID" and _digits(text)):
+    def _values(self, text: pa.Array, wanted: Wanted) -> pa.Array:
+        """Core reads numbers and labels from text itself."""
+        if wanted.value == "FLOAT":
+            numbers, bad = cells.to_numbers(text)
+            _refuse(text, _index(bad), "which is no number")
+            return pa.array(numbers, mask=np.isnan(numbers))
+        if wanted.value == "INT64":
+            return _integers(whole_numbers(text), text)
+        if wanted.value != "ID" or wanted.verbatim or _digits(text):
             return text
-        if value in ("ID", "ANY") and not self._numeric:
+        self._first_ids = text if self._first_ids is None else self._first_ids
+        return self._ids(text)
+
+    @cached_property
+    def _ids(self) -> Callable[[pa.Array], pa.Array]:
+        return id_reading(self._first_ids)
+
+    def _in_plain_notation(self, text: pa.Array, wanted: Wanted) -> pa.Array:
+        """With a decimal point, and no mark between thousands."""
+        if wanted.value in ("BYTES", "KEY") or wanted.verbatim or (mark := self._mark) == "":
             return text
-        if value in ("ID", "INT64"):
-            whole = self._whole(text)
-            return whole if value == "ID" else _cast(whole, text, pa.int64(), "no integer")
-        if value == "ANY":
-            with suppress(_BadValueError):
-                whole = self._whole(text)
-                with suppress(pa.ArrowInvalid):
-                    return whole.cast(pa.int64())
-                if _all(whole, r"^-?\d+$"):
-                    return whole  # too long for int64
-            with suppress(_BadValueError):
-                return self._values(text, "NUMBER")
+        if mark is None:
+            cause = 'whose "." may stand before decimals or between thousands. Set data.decimal'
+            _refuse(text, first_match(text, r"\."), f'{cause} to "." or ","')
             return text
-        with suppress(pa.ArrowInvalid):
-            return text.cast(pa.float64())
-        return _cast(self._cleaned(text, self._decimal_comma), text, pa.float64(), "no number")
+        thousands = "," if mark == "." else "."
+        plain = pc.replace_substring(pc.replace_substring(text, thousands, ""), ",", ".")
+        fits = pc.match_substring_regex(text, _written_with(mark))
+        return pc.if_else(fits, plain, text)
 
-    def _whole(self, text: pa.Array) -> pa.Array:
-        """Without the ".0" that pandas gives to the integers of a column with nulls."""
-        if _digits(text):
-            return text
-        cleaned = self._cleaned(text, self._decimal_comma)
-        whole = pc.replace_substring_regex(cleaned, r"^(-?\d{1,15})\.0*$", r"\1")
-        if (index := _first(whole, _INEXACT)) >= 0:
-            raise _BadValueError(index, text[index], "a fraction or a float too large to be exact")
-        # Any other text keeps its letter case.
-        return pc.if_else(pc.match_substring_regex(whole, r"^-?\d+$"), whole, text)
-
-    @staticmethod
-    def _cleaned(text: pa.Array, decimal_comma: bool) -> pa.Array:
-        text = pc.ascii_lower(pc.ascii_trim_whitespace(text))
-        word = pc.index_in(text, pa.array(_WORDS))
-        text = pc.if_else(word.is_valid(), pa.array(_WORDS.values()).take(word), text)
-        return pc.replace_substring(text, ",", ".") if decimal_comma else text
-
-
-class _BadValueError(Exception):
-    """Holds a value's index, the value, and what is wrong with it."""
+    @cached_property
+    def _mark(self) -> str | None:
+        """The decimal mark of numbers that need rewriting; "" if none do, None if it is open."""
+        if _digits(self._first_rows) or not any_match(self._first_rows, r"^ *-?\d+[.,]\d"):
+            return ""
+        numbers = cleaned(self._first_rows)
+        if not all_match(numbers, r"^-?[1-9]\d{0,2}([.,]\d{3})?$|^0$"):
+            mark = decimal_mark(numbers)
+            if mark == ",":  # where commas part the columns, "1,5" is a list
+                return mark if self._delimiter != "," or self._decimal() == "," else ""
+            return "." if mark and any_match(numbers, ",") else ""
+        # Each is like 24.660 or 1,500. Three digits on both sides could also be a list of ids.
+        if not any_match(numbers, r"^-?\d\d?[.,]|[.,]0|\."):
+            return ""
+        # Spreadsheets part columns with ";" just where they write a decimal comma.
+        is_open = self._delimiter == ";" and not any_match(numbers, ",")
+        return self._decimal() or (None if is_open else "")
 
 
-def _cast(cleaned: pa.Array, text: pa.Array, target: pa.DataType, cause: str) -> pa.Array:
+def decimal_mark(numbers: pa.Array) -> str | None:
+    """The decimal mark, if these are numbers and one of them can be read in only one way."""
+    for mark, thousands in (r"\.", ","), (",", r"\."):
+        certain = (
+            rf"{mark}(\d\d?|\d{{4,}})$|^-?(0|\d{{4,}}){mark}|{thousands}.*{mark}"
+            rf"|^-?\d\d?({thousands}\d{{3}}){{2,}}$"
+        )
+        if any_match(numbers, certain) and all_match(numbers, _written_with(mark[-1])):
+            return mark[-1]
+    return None
+
+
+def _written_with(mark: str) -> str:
+    thousands = "," if mark == "." else "."
+    return rf"^ *-?(\d+|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+)([{mark}]\d+)? *$"
+
+
+def id_reading(first_rows: pa.Array) -> Callable[[pa.Array], pa.Array]:
+    """How ids are read in a column that starts with these."""
+    if all_match(cleaned(first_rows), NUMBER):
+        return whole_numbers
+    return (lambda text: text) if any_match(first_rows, VERSION) else cells.without_zero_fractions
+
+
+def whole_numbers(text: pa.Array) -> pa.Array:
+    """Ids in a column of numbers: 123.0 is 123, and NaN is missing."""
+    if _digits(text):
+        return text
+    whole = cells.without_zero_fractions(cleaned(text))
+    _refuse(text, first_match(whole, _INEXACT), "a fraction or a float too large to be exact")
+    # Any other text keeps its letter case.
+    return pc.if_else(pc.match_substring_regex(whole, r"^-?\d+$"), whole, text)
+
+
+def cleaned(text: pa.Array) -> pa.Array:
+    """In lower case and trimmed, with the words for null, true and false replaced."""
+    text = pc.ascii_lower(pc.ascii_trim_whitespace(text))
+    word = pc.index_in(text, pa.array(_WORDS))
+    return pc.if_else(word.is_valid(), pa.array(_WORDS.values()).take(word), text)
+
+
+def _integers(whole: pa.Array, text: pa.Array) -> pa.Array:
     with suppress(pa.ArrowInvalid):
-        return cleaned.cast(target)
-    good, bad = 0, len(cleaned)  # pyarrow does not say where, so halve
+        return whole.cast(pa.int64())
+    good, bad = 0, len(whole)  # pyarrow does not say where, so halve
     while bad - good > 1:
         middle = (good + bad) // 2
         try:
-            cleaned[good:middle].cast(target)
+            whole[good:middle].cast(pa.int64())
             good = middle
         except pa.ArrowInvalid:
             bad = middle
-    raise _BadValueError(good, text[good], f"which is {cause}")
+    raise BadValueError(good, f'holds "{text[good]}", which is no integer')
 
 
-def _split(text: pa.Array) -> pa.ListArray:
-    """Reads `a|b`, `a^b`, `a,b`, `a;b` and `['a', None]`; between numbers, spaces will do too."""
-    quoted = pc.match_substring_regex(text, _QUOTED_LIST)
-    text = pc.ascii_trim(text, "[] \r\n")
-    marked = pc.replace_substring_regex(text, r"\s*[|\^,;]\s*", _MARK)
-    spaced = pc.match_substring_regex(text, _SPACED_LIST)
-    marked = pc.if_else(spaced, pc.replace_substring_regex(text, r"\s+", _MARK), marked)
-    if pc.any(quoted).as_py():
-        entries = pc.replace_substring_regex(text, _QUOTED_ENTRY, rf"{_MARK}\1\2")
-        marked = pc.if_else(quoted, pc.utf8_slice_codeunits(entries, 1), marked)
-    return pc.split_pattern(pc.if_else(pc.equal(text, ""), None, marked), _MARK)
+def _refuse(text: pa.Array, index: int, cause: str) -> None:
+    if index >= 0:
+        raise BadValueError(index, f'holds "{text[index]}", {cause}')
+
+
+def _index(flags: np.ndarray) -> int:
+    return int(flags.argmax()) if flags.any() else -1
 
 
 def _digits(text: pa.Array) -> bool:
@@ -146,14 +170,14 @@ def _digits(text: pa.Array) -> bool:
     return bool(pc.all(pc.ascii_is_decimal(text), min_count=0).as_py())
 
 
-def _first(text: pa.Array, pattern: str) -> int:
+def first_match(text: pa.Array, pattern: str) -> int:
     """The index of the first match, or -1."""
     return pc.index(pc.match_substring_regex(text, pattern), True).as_py()
 
 
-def _any(text: pa.Array, pattern: str) -> bool:
+def any_match(text: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
-def _all(text: pa.Array, pattern: str) -> bool:
+def all_match(text: pa.Array, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(text, pattern), min_count=0).as_py())

@@ -1,16 +1,21 @@
 """Writes small logs and compares batches."""
 
+import csv
 import gzip
+import json
 import struct
 import zlib
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.feather
+import pyarrow.orc
 import pyarrow.parquet as pq
 import tensorflow as tf
 
 import light
 
+FORMATS = ["parquet", "csv", "tfrecord", "orc", "arrow", "jsonl"]
 INDEX = {"i": tf.io.FixedLenFeature([], tf.int64)}
 
 
@@ -62,6 +67,31 @@ def write_rows(path, rows, kind="plain"):
         path.write_text("".join(",".join(line) + "\n" for line in cells))
     else:
         write_records(path, map(example, rows), "" if kind == "plain" else kind)
+    return path
+
+
+def write_table(path, columns, format):
+    """`format` is one of FORMATS, "tsv" or "arrow stream"."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table = pa.table(
+        {n: c if isinstance(c, pa.Array | np.ndarray) else list(c) for n, c in columns.items()}
+    )
+    if format == "tfrecord":
+        rows = table.to_pylist()
+        write_records(path, (example({k: v for k, v in r.items() if v is not None}) for r in rows))
+    elif format in ("csv", "tsv"):
+        with path.open("w", newline="") as file:
+            writer = csv.writer(file, delimiter="," if format == "csv" else "\t")
+            writer.writerows([table.column_names, *(row.values() for row in table.to_pylist())])
+    elif format == "jsonl":
+        path.write_text("".join(json.dumps(row) + "\n" for row in table.to_pylist()))
+    elif format == "arrow stream":
+        with pa.ipc.new_stream(path, table.schema) as writer:
+            writer.write_table(table, 400)
+    elif format == "arrow":
+        pa.feather.write_feather(table, path, chunksize=400)
+    else:
+        {"parquet": pq.write_table, "orc": pa.orc.write_table}[format](table, path)
     return path
 
 

@@ -6,10 +6,19 @@ and answers with each job's batches. An error stands in its batch's place, as it
 
 import pickle
 import sys
+from itertools import pairwise
 
 from light._native import core
 from light.data import Options, list_files
 from light.data.plan import make_plan, new_column
+
+
+def plain(output):
+    """Strings come as offsets and bytes."""
+    if not isinstance(output, tuple):
+        return output
+    offsets, data = output
+    return [data[start:end].tobytes() for start, end in pairwise(offsets)]
 
 
 def run(files, columns, batch_size, options, most):
@@ -20,7 +29,7 @@ def run(files, columns, batch_size, options, most):
     reader = core.Reader(make_plan(list_files(files), columns, batch_size, Options(**options)))
     for _ in range(most):
         try:
-            yield next(reader)
+            yield list(map(plain, next(reader)))
         except StopIteration:
             return
         except core.Error as error:

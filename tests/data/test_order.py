@@ -216,7 +216,7 @@ def test_a_foreign_position_is_refused(log):
         {"epochs": -1},
         {"cycle_length": 0},
         {"on_corrupt": "x"},
-        {"format": "orc"},
+        {"format": "avro"},
     ],
     ids=str,
 )

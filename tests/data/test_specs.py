@@ -81,7 +81,7 @@ def test_labels_may_be_integers_floats_or_booleans(tmp_path, kind):
         (1.0, 1.5, Hashed(9), "holds 1.5, which is no whole number"),
         ([1.0], [2.0, 1e17], Hashed(9, 5), "too large to be an exact"),
         ([1], [1, 2], Hashed(9), "holds 2 values, but is read as one"),
-        (None, "a", Number(), "holds strings, but is read as a number"),
+        (None, "a", Number(), 'holds "a", which is no number'),
         (1, 2, Label(), "holds 2, but a label is 0 or 1"),
         (1, None, Label(), "is missing, but every row needs a label"),
     ],

@@ -1,15 +1,17 @@
 """From paths, folders, globs and URLs to the files that they mean."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 from pyarrow import fs
 
+from light.data.stores import table_formats
 from light.data.stores.files import File
 from light.data.stores.hdfs import require_namenode
 from light.data.stores.remote import describe
@@ -36,32 +38,49 @@ def list_files(files: Files, *, timeout: float = 60.0) -> list[File]:
     A folder stands for all that is below it. Folders and wildcards leave out the names that
     `is_data` refuses. An entry with no file is an InputError, and so is a store that fails, or does
     not answer a request within `timeout` seconds. A `File` that was listed before is kept.
+
+    Of a Delta table, only the files that its log names count. Other table formats are refused.
     """
-    entries = [files] if isinstance(files, str | os.PathLike) else list(files)
+    entries = _entries(files)
+    if len(entries) > 1:  # a shell's `logs/*` names _SUCCESS and unfinished files in full
+        entries = [e for e in entries if isinstance(e, File) or is_data(_name(e))] or entries
     found: list[File] = []
+    searches: dict[Store, _Search] = {}
     with closing(Worker(cancelled=lambda: False)) as worker:
         for entry in entries:
             if isinstance(entry, File):
                 found.append(entry)
                 continue
-            if not isinstance(entry, str | os.PathLike) or entry == "":
-                raise InputError(f"Expected a path, folder, glob or URL, but got {entry!r}.")
             store, path = locate(entry)
+            search = _Search(store, lambda request: worker.call(request, timeout))
             try:
-                matches = _Search(store, lambda request: worker.call(request, timeout)).find(path)
+                found += searches.setdefault(store, search).find(path, entry)
             except TimeoutError:
                 raise InputError(f"{entry}: the store sent nothing for {timeout:g} s.") from None
             except (OSError, RuntimeError, pa.ArrowException) as error:
                 raise InputError(f"Cannot list {entry}: {describe(error)}") from error
-            if not matches:
-                raise InputError(f"No file matches {entry}.")
-            found += matches
-    if len(entries) > 1:  # a shell's `logs/*` names _SUCCESS and unfinished files in full
-        found = [file for file in found if is_data(os.path.basename(file.url))] or found
     found = [file for file in found if file.size or is_data(os.path.basename(file.url))]
     if not found:
-        raise InputError("No data file was given.")
+        raise InputError("No data file was given, or none that still counts in its table.")
     return found
+
+
+def common_folder(files: Files) -> str:
+    """The deepest folder that all these entries name, with a final "/"."""
+    paths = [locate(e.url if isinstance(e, File) else e)[1] for e in _entries(files)]
+    return posixpath.commonpath([f"/{split_pattern(path)[0]}" for path in paths]) + "/"
+
+
+def _entries(files: Files) -> list[str | os.PathLike[str] | File]:
+    entries = [files] if isinstance(files, str | os.PathLike) else list(files)
+    for entry in entries:
+        if not isinstance(entry, str | os.PathLike | File) or entry == "":
+            raise InputError(f"Expected a path, folder, glob or URL, but got {entry!r}.")
+    return list(entries)
+
+
+def _name(entry: str | os.PathLike[str]) -> str:
+    return posixpath.basename(locate(entry)[1])
 
 
 class _Search:
@@ -70,15 +89,46 @@ class _Search:
     def __init__(self, store: Store, call: Callable[[Callable[[], Any]], Any]) -> None:
         self._store = store
         self._call = call
+        self._tables: dict[str, str] = {}  # their formats, by folder
+        self._live: dict[str, set[str]] = {}
+        self._asked: set[str] = set()  # the folders that were looked at for a table's log
 
-    def find(self, path: str) -> list[File]:
+    def find(self, path: str, entry: object) -> list[File]:
         root, parts = split_pattern(path)
         info = self._info(root)
-        matches = [] if info.type == fs.FileType.NotFound else self._match(info, parts)
+        matches = [] if info.type == fs.FileType.NotFound else list(self._match(info, parts))
         sizes = {file.path: file.size for match in matches for file in self._files(match)}
-        if not sizes and self._store.is_hadoop:
-            require_namenode(self._info("/"))
+        if not sizes:
+            if self._store.is_hadoop:
+                require_namenode(self._info("/"))
+            raise InputError(f"No file matches {entry}.")
+        self._look_above(root if info.type == fs.FileType.Directory else posixpath.dirname(root))
+        for folder in self._tables:
+            self._keep_live(folder, sizes, [m.path for m in matches if not m.is_file])
         return [File(self._store.url(path), sizes[path]) for path in sorted(sizes)]
+
+    def _look_above(self, folder: str) -> None:
+        """A partition, or a file that is named alone, may be part of a table too."""
+        while folder.strip("/") and folder not in self._asked:
+            self._asked.add(folder)
+            with suppress(PermissionError):
+                logs = self._info([f"{folder}/{name}" for name in table_formats.LOG_FOLDERS])
+                for log in logs:
+                    if log.type == fs.FileType.Directory:
+                        self._children(log)
+            if not re.search("=|^data$", posixpath.basename(folder)):
+                return
+            folder = posixpath.dirname(folder)
+
+    def _keep_live(self, table: str, sizes: dict[str, int], whole_folders: list[str]) -> None:
+        inside = [path for path in sizes if path.startswith(f"{table}/")]
+        if inside and table not in self._live:
+            self._live[table] = table_formats.live_files(self._store, table, self._tables[table])
+        live, below = self._live.get(table, set()), tuple(f"{path}/" for path in whole_folders)
+        for path in set(inside) - live:
+            del sizes[path]
+        if lost := below and [path for path in live - sizes.keys() if path.startswith(below)]:
+            raise FileNotFoundError(f"{min(lost)} is in the log of its Delta table, but is gone")
 
     def _match(self, info: fs.FileInfo, parts: list[str]) -> Iterator[fs.FileInfo]:
         if not parts:
@@ -109,9 +159,12 @@ class _Search:
                     yield from self._files(child)
 
     def _children(self, folder: fs.FileInfo, recursive: bool = False) -> list[fs.FileInfo]:
-        if not self._store.scheme:  # a selector would pass over broken links in silence
-            return self._info([entry.path for entry in os.scandir(folder.path)])
-        return self._info(fs.FileSelector(folder.path, recursive=recursive))
+        if self._store.scheme:
+            children = self._info(fs.FileSelector(folder.path, recursive=recursive))
+        else:  # a selector would pass over broken links in silence
+            children = self._info([entry.path for entry in os.scandir(folder.path)])
+        self._tables |= table_formats.tables_in(child.path for child in children)
+        return children
 
     def _info(self, query: str | list[str] | fs.FileSelector) -> Any:
         def request() -> Any:
