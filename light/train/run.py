@@ -103,7 +103,11 @@ def _fit(
 def _export(
     model: ClickModel, state: State, metrics: dict[str, Any], output: Place
 ) -> dict[str, Any]:
-    path = publish(model, state, output / "model")
+    assert state.plan.listing is not None
+    # The export is tried on raw rows, which must not come from a file that landed meanwhile.
+    on_file = state.model_copy(deep=True)
+    on_file.job.data.train = [max(state.plan.listing.train, key=lambda file: file.size).url]
+    path = publish(model, on_file, output / "model")
     metrics = metrics | {"model": f"model/{path.name}"}
     atomic.write_text(output / "metrics.json", json.dumps(metrics, indent=2) + "\n")
     say(f"Exported to {path}")

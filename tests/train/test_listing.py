@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from light.errors import InputError
-from light.train import checkpoints, listing
+from light.train import checkpoints, listing, train
 from tests.train.test_checkpoints import At, terminate
 from tests.train.test_loop import assert_same_variables
 
@@ -44,6 +44,12 @@ def test_new_touched_and_copied_files_do_not_block_resuming(job, fit, tmp_path, 
     os.replace(shutil.copy(tmp_path / "log/1", tmp_path / "away"), tmp_path / "log/1")
     assert_same_variables(fit(job), unbroken)
     assert f"began earlier: {tmp_path}/log/00 and 1 more." in capsys.readouterr().out
+
+
+def test_a_new_file_has_no_part_in_the_export(job, fit, tmp_path):
+    stop(fit, job)
+    (tmp_path / "log/-first").write_bytes(b"PAR1, and not yet whole")
+    assert train(job, tmp_path / "out")["examples"] == 2 * (301 + 212)
 
 
 def flip(path, at):
