@@ -1,15 +1,14 @@
 """Scores rows as the export will, and measures the scores."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-import light.data
 from light.data.stores import File
 from light.job import Job
 from light.models import ClickModel
@@ -118,18 +117,12 @@ class Evaluator:
 
     def _read(
         self, files: Sequence[File | str], like_training: bool, share: float
-    ) -> Iterator[Batch]:
-        job, user, shard = self.job, self.job.data.user, (self._team.rank, self._team.size)
-        read = partial(log.read, job, files, batch_size=BATCH_SIZE, shard=shard, subset=(0, share))
-        batches = read(self._specs | log.target_specs(job.data, weighted=like_training))
-        if not user:
-            yield from batches
-            return
-        for batch, keys in zip(batches, read({user: log.KEY}), strict=True):
-            users, splits = keys[user], batch[light.data.REQUEST_SPLITS]
-            if len(users) < splits[-1]:  # it was read once a request
-                users = tf.repeat(users, np.diff(splits))
-            yield batch | {_USER: users}
+    ) -> tf.data.Dataset:
+        job, shard = self.job, (self._team.rank, self._team.size)
+        specs = self._specs | log.target_specs(job.data, weighted=like_training)
+        if job.data.user:
+            specs[_USER] = dataclasses.replace(log.KEY, column=job.data.user)
+        return log.read(job, files, specs, batch_size=BATCH_SIZE, shard=shard, subset=(0, share))
 
     def _columns(self, batch: Batch) -> Scored:
         rows = log.to_rows(self.job, batch)

@@ -42,13 +42,6 @@ class Listing(BaseModel):
         seen = set(self.seen)
         return [file for file in self.train if file.url not in seen]
 
-    def shared_with(self, earlier: "Listing") -> list[str]:
-        """The training files that both have. Only small logs' checksums can be compared."""
-        whole = max(_size(self.files), _size(earlier.files)) <= CHECKED_BYTES
-        ours, theirs = ((log.checksums if whole else log.train) for log in (self, earlier))
-        known = set(theirs[: len(earlier.train)])
-        return [file.url for file, mark in zip(self.train, ours, strict=False) if mark in known]
-
     def changes(self, now: Sequence[File]) -> Iterator[str]:
         """A sentence on each listed file that is not among those found `now`, as it was."""
         sizes = {file.url: file.size for file in now}
@@ -70,12 +63,8 @@ def digest(files: Sequence[File]) -> str:
     return hashlib.sha256(repr([(file.url, file.size) for file in files]).encode()).hexdigest()
 
 
-def _size(files: Sequence[File]) -> int:
-    return sum(file.size for file in files)
-
-
 def _checksums(files: Sequence[File]) -> list[str]:
-    total = max(_size(files), 1)
+    total = max(sum(file.size for file in files), 1)
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
         return list(pool.map(lambda f: _checksum(f, f.size * CHECKED_BYTES // total), files))
 

@@ -29,9 +29,9 @@ def start(job: Job, step: Step, init_from: Place | None = None) -> State:
     if init_from is None:
         step.model.adapt(found.numbers, found.click_rate)
     else:
-        earlier = inherit(job, step, init_from)
-        trained += earlier.ledger
-        listing.seen = listing.shared_with(earlier.plan.listing) if earlier.plan.listing else []
+        earlier = inherit(job, step, init_from).ledger
+        listing.seen = _seen(listing.train, ledger.Ledger(trained), ledger.Ledger(earlier))
+        trained += earlier
     holds_back = not job.train.epochs and not job.data.valid and listing.unseen
     held_back = _held_back(job, listing.unseen, found.rows) if holds_back else 0.0
     plan = Plan(
@@ -121,6 +121,16 @@ def inherit(job: Job, step: Step, earlier: Place) -> State:
     step.model.prior.assign_add(math.log(state.job.data.negative_rate / job.data.negative_rate))
     say(f"Starting from the weights of {earlier}.")
     return state
+
+
+def _seen(files: list[File], own: ledger.Ledger, earlier: ledger.Ledger) -> list[str]:
+    """Those whose content an earlier run learnt, under any name."""
+    return [
+        file.url
+        for file in files
+        for record in own.with_hash(ledger.entry(file.url))
+        if any(not same.aside for same in earlier.with_hash(record.digest))
+    ]
 
 
 def _batch_size(rows: int) -> int:

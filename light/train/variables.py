@@ -43,7 +43,8 @@ def _write_rows(prefix: str, table: tf.Variable) -> bool:
     """Only for a large table. One that is over half full would need much room for the copy."""
     if table.shape.rank != 2 or table.shape[0] < LARGE_ROWS:
         return False
-    tensors, used = {}, 0
+    tensors: dict[str, tf.Tensor] = {}
+    used = 0
     for start in range(0, table.shape[0], _CHUNK):
         end = min(start + _CHUNK, table.shape[0])
         values = tf.gather(table, tf.range(start, end, dtype=tf.int64))
