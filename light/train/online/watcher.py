@@ -93,20 +93,28 @@ class Watcher:
         return sorted(urls, key=_natural_order)
 
     def _look_at_file(self, url: str) -> None:
+        folder, name = self._files_in_turn[url], posixpath.basename(locate(url)[1])
+        if (
+            folder.store.holds_objects
+            and folder.store.url(folder.path) != url
+            and name in folder.names
+        ):
+            return  # such a folder has no time, so it is listed at each look
         try:
             if file := lookups.arrival(url):
                 self._see(file)
             else:  # it may be back before its folder is listed
                 self._files.pop(url, None)
-                folder = self._files_in_turn.pop(url)
-                folder.names.discard(posixpath.basename(locate(url)[1]))
+                del self._files_in_turn[url]
+                folder.names.discard(name)
         except TimeoutError:
             raise
         except OSError as error:
             self._complain(error)
 
     def _see(self, file: Arrival) -> None:
-        if self._files.get(file.url) != file:
+        before = self._files.get(file.url)
+        if before != file and (not before or self._is_marked(*locate(file.url))):
             self._changed[file.url] = file
 
     def _add(self, folder: _Folder, path: str, found: fs.FileInfo) -> None:
@@ -121,7 +129,7 @@ class Watcher:
                 self._list_if_changed(folder, found.mtime_ns)
             elif folder.parent:
                 self._forget(folder)
-            elif found.is_file and not folder.names and self._is_marked(folder):
+            elif found.is_file and not folder.names and self._is_marked(folder.store, folder.path):
                 folder.names.add(found.base_name)  # the job names this one file
                 self._add(folder, folder.path, found)
         except TimeoutError:
@@ -129,9 +137,9 @@ class Watcher:
         except OSError as error:
             self._complain(error)
 
-    def _is_marked(self, file: _Folder) -> bool:
-        marker = posixpath.join(posixpath.dirname(file.path), SUCCESS)
-        return not self._success_marker or lookups.info(file.store, marker).is_file
+    def _is_marked(self, store: Store, path: str) -> bool:
+        marker = posixpath.join(posixpath.dirname(path), SUCCESS)
+        return not self._success_marker or lookups.info(store, marker).is_file
 
     def _list_if_changed(self, folder: _Folder, mtime_ns: int | None) -> None:
         now = time.monotonic()

@@ -12,6 +12,7 @@ from light.data.stores import filesystem
 from light.train.cli import main
 from light.train.places import place
 from testbed import hdfs
+from tests.data.stores.conftest import s3_folder  # noqa: F401
 from tests.train.online.test_growing import text
 
 
@@ -95,3 +96,17 @@ def test_log_and_output_on_hdfs(site, tmp_path, jdk):
             files.move("/text/old", "/text/new")
             site.settle(run)
             assert (run.state.examples, run.progress.learnt) == (3001, 1)
+
+
+def test_objects_that_are_replaced_or_copied_on_s3(site, s3_folder, no_exports):  # noqa: F811
+    first, more = text(site.rows(701)), text(site.rows(301), header=False)
+    with site.follower(data={"train": f"{s3_folder.url}/followed"}) as run:
+        for name, data, examples in (
+            ("a.csv", first, 701),
+            ("a.csv", first + more, 1002),
+            ("copies/a.csv", first + more, 1002),
+            ("a.csv", text(site.rows(499)), 1501),
+        ):
+            s3_folder.write(f"followed/{name}", data)
+            run.poll()
+            assert run.state.examples == examples

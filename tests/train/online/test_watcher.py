@@ -103,3 +103,14 @@ def test_a_file_that_changes_is_found_again_however_old(tmp_path, monkeypatch):
     assert [name for _ in range(4) for name in found.names()] == ["p-57"]
     (tmp_path / "p-57").write_text("yet more")
     assert found.names() == ["p-57"]
+
+
+def test_a_rewritten_file_waits_for_its_marker_again(tmp_path):
+    touch(tmp_path, "_SUCCESS", "p")
+    found = watch(tmp_path, marker=True)
+    assert found.names() == ["p"]
+    (tmp_path / "_SUCCESS").unlink()
+    (tmp_path / "p").write_text("other")
+    assert found.names() == []
+    touch(tmp_path, "_SUCCESS")
+    assert found.names() == ["p"]
