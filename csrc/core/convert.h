@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <string_view>
@@ -92,6 +93,22 @@ void ToLenientIds(const Column& column, const In* in, size_t count, int64_t* out
   }
 }
 
+// By its value, since a real id may share its bucket.
+template <typename In>
+void DropPadding(const Column& column, const In* in, size_t count, int64_t* out) {
+  In padding;
+  if constexpr (std::is_same_v<In, std::string_view>) {
+    padding = column.padding;
+  } else {
+    const std::string& text = column.padding;
+    int64_t number;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc() || end != text.data() + text.size()) return;
+    padding = number;
+  }
+  for (size_t i = 0; i < count; ++i) out[i] = in[i] == padding ? kNoBucket : out[i];
+}
+
 }  // namespace convert
 
 // A RowError from here counts values.
@@ -113,6 +130,7 @@ void Convert(const Column& column, const In* in, size_t count, Out* out) {
         convert::ToWholeNumbers(column, in, count, out);
         LIGHT_SIMD(HashIntegers)(out, count, buckets, kNoBucket, out);
       }
+      if (!column.padding.empty()) convert::DropPadding(column, in, count, out);
       return;
     }
   }

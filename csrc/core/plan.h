@@ -57,6 +57,7 @@ struct Column {
   std::string separators;
   bool weighted = false;
   bool verbatim = false;  // "14.0" in such a list is not 14
+  std::string padding;    // the text of an id that counts as missing, or empty
 
   // An id is what a number reads as, if that is whole and exact. A number is missing where the text
   // is none. A label is not checked.
@@ -65,7 +66,7 @@ struct Column {
 
   auto Fields() {
     return std::tie(name, value, layout, width, keep, buckets, fill, steps, steps_required, shared,
-                    or_steps, separators, weighted, verbatim, lenient, non_click);
+                    or_steps, separators, weighted, verbatim, padding, lenient, non_click);
   }
 };
 

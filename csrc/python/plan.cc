@@ -54,6 +54,7 @@ void BindPlan(py::module_& module) {
       .def_readwrite("separators", &Column::separators)
       .def_readwrite("weighted", &Column::weighted)
       .def_readwrite("verbatim", &Column::verbatim)
+      .def_readwrite("padding", &Column::padding)
       .def_readwrite("lenient", &Column::lenient)
       .def_readwrite("non_click", &Column::non_click)
       .def_readwrite("shared", &Column::shared);

@@ -61,6 +61,7 @@ class Column:
     separators: str
     weighted: bool
     verbatim: bool
+    padding: str
     lenient: bool
     non_click: int
 

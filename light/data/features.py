@@ -72,9 +72,10 @@ def recipe(name: str, spec: object, steps: bool) -> Recipe:
 def _own(name: str, spec: Hashed | Number, steps: bool) -> Recipe:
     value, buckets = (Value.ID, spec.buckets) if isinstance(spec, Hashed) else (Value.NUMBER, 1)
     name, length = spec.column or name, spec.length
-    fields = {"buckets": buckets, "lenient": spec.lenient}
+    fields: dict[str, object] = {"buckets": buckets, "lenient": spec.lenient}
     if isinstance(spec, Hashed):
         fields |= {"weighted": spec.weighted, "verbatim": spec.verbatim}
+        fields["padding"] = "" if spec.padding is None else str(spec.padding)
     if steps:  # one value a step
 
         def finish(lists: tf.RaggedTensor) -> tf.Tensor | tf.RaggedTensor:

@@ -56,6 +56,8 @@ class Hashed:
     """Whether those entries are written `id:weight`. The weight is left out."""
     verbatim: bool = False
     """Whether ids in text are taken as written, as versions are: 14.0 is not 14."""
+    padding: int | str | None = None
+    """An id that counts as missing."""
     lenient: bool = False
     """Takes the column as float32 numbers, of which only the exact whole ones are ids."""
 

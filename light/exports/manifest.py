@@ -28,7 +28,7 @@ class Input(BaseModel):
     group: str
     is_list: bool
     complete: bool
-    """Whether every sampled training row had a value."""
+    """Whether nearly every sampled training row had a value."""
     lengths: str | None = None
     """For an ad's list, the input that says how many of the flat values each candidate has."""
     max_length: int | None = None

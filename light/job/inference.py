@@ -1,5 +1,6 @@
 """Infers the features of a job from a sample of its log."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from light.data import tables
 from light.errors import InputError, suggestion
 from light.job.file import Overrides, validate
-from light.job.leaks import leak
+from light.job.leaks import refuse_leaks
 from light.job.lists import sequence_groups, similar_column
+from light.job.notation import non_click, notation
+from light.job.padding import without_padding
 from light.job.schema import Data, Job
-from light.job.traits import Column, is_text, words
+from light.job.traits import Column
 
 USER_WORDS = "user userid uid member customer visitor viewer account gender age occupation"
 CONTEXT_WORDS = "hour weekday weekend dow day month query device os browser platform geo country"
@@ -22,6 +26,8 @@ REQUEST_WORDS = "request req impression auction pageview pv search trace"
 BUCKETS = (10_007, 30_011, 100_003, 300_007, 1_000_003)
 BUCKETS_PER_ID = 20
 MIN_EVIDENCE = 20
+ROW_NUMBER = r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|index|level_0"  # as pandas calls it
+SPARK_VECTOR = ("type", "size", "indices", "values")
 
 
 @dataclass
@@ -41,8 +47,9 @@ def infer(
     """The job for a log of about `rows` rows, of which `sample` shows adjacent ones."""
     columns = {name: Column(name, sample[name].combine_chunks()) for name in sample.column_names}
     roles = [name for name in (data.label, data.request, data.weight) if name]
+    ignored = {n for n in columns for name in ignore if n == name or n.startswith(f"{name}.")}
     for name in [*roles, *ignore]:
-        if name not in columns:
+        if name not in columns and not any(other.startswith(f"{name}.") for other in ignored):
             raise InputError(f'The log has no column "{name}". {suggestion(name, columns)}')
     labels = _labels(columns[data.label])
     same_request = _repeats(columns[data.request]) if data.request else np.zeros(0, bool)
@@ -50,15 +57,21 @@ def infer(
     left_out = {
         name: reason
         for name, column in columns.items()
-        if name not in roles and (reason := "ignored" if name in ignore else _unusable(column))
+        if name not in roles
+        and (reason := "ignored" if name in ignored else _unusable(column, columns))
     }
     usable = {name: c for name, c in columns.items() if name not in roles and name not in left_out}
-    _refuse_written_amounts(usable)
-    _refuse_leaks(usable, labels, data.label)
+    _refuse_damaged_values(usable)
+    written = {name: notation(sample.field(name), c, True) for name, c in usable.items()}
+    usable = without_padding(
+        usable, {n: keys["padding"] for n, keys in written.items() if "padding" in keys}
+    )
 
     user = data.user or _user_column(usable)
     groups = {name: _group(c, same_request, usable.get(user or "")) for name, c in usable.items()}
-    ad_ids = [c for c in usable.values() if groups[c.name] == "ad" and not c.is_number]
+    ad_ids = [
+        c for c in usable.values() if groups[c.name] == "ad" and (c.may_be_both or not c.is_number)
+    ]
     ad_ids.sort(key=lambda column: column.is_list)
     lists = [c for c in usable.values() if c.is_list]
     likes = {c.name: like for c in lists if (like := similar_column(c, ad_ids))}
@@ -71,21 +84,27 @@ def infer(
     }
     likes = {name: likes.get(like, like) for name, like in likes.items()}
 
+    if "perfect" not in ((overrides or {}).get("train", {}).get("expect") or ()):
+        refuse_leaks(usable, likes, (labels == 1).astype(float), data.label)
+
     features: dict[str, dict[str, Any]] = {}
+    feature: dict[str, Any]
     for name, column in usable.items():
-        group, in_sequence = groups[name], groups[name] in ("history", "organic")
-        if column.is_number and name not in likes:
-            if column.is_list and not in_sequence:
-                left_out[name] = "a list of numbers outside the history and the organic results"
-            else:
-                features[name] = {"group": group, "kind": "number"}
+        sharers = [column, *(usable[other] for other in likes if likes[other] == name)]
+        is_id = not column.is_number or name in likes or len(sharers) > 1
+        if column.is_list and not is_id and groups[name] not in ("history", "organic"):
+            left_out[name] = "a list of numbers outside the history and the organic results"
             continue
-        features[name] = {"group": group, "kind": "ids" if column.is_list else "id"}
+        feature = features[name] = {"group": groups[name], "kind": "number"}
+        if is_id:
+            feature["kind"] = "ids" if column.is_list else "id"
+        if column.may_be_both and len(sharers) == 1 and name != user and groups[name] != "bias":
+            feature["both"] = True
         if name in likes:
-            features[name]["like"] = likes[name]
-        else:
-            sharers = [column, *(usable[other] for other in likes if likes[other] == name)]
-            features[name]["buckets"] = max(_buckets(c, rows or len(sample)) for c in sharers)
+            feature["like"] = likes[name]
+        elif is_id or "both" in feature:
+            feature["buckets"] = max(_buckets(c, rows or len(sample)) for c in sharers)
+        feature |= {k: v for k, v in written[name].items() if is_id or k == "separator"}
     if not features:
         reasons = "".join(f'\n  "{name}": {reason}' for name, reason in left_out.items())
         raise InputError(f"The log has no column that could be a feature.{reasons}")
@@ -93,7 +112,7 @@ def infer(
     matched = [usable[like] for name, like in likes.items() if groups[name] == "history"]
     category = min(matched, key=lambda c: (c.is_list, len(c.distinct))).name if matched else None
     fields = {
-        "data": data.model_dump() | {"user": user},
+        "data": data.model_dump() | {"user": user, "non_click": non_click(labels)},
         "features": features,
         "model": {"category": category},
     }
@@ -101,19 +120,22 @@ def infer(
 
 
 def _labels(column: Column) -> np.ndarray:
-    values = column.values
-    if column.is_list or is_text(values.type) or pa.types.is_nested(values.type):
+    """The reader names the file and record of a bad label; here it only must not mislead."""
+    if column.is_list or column.is_nested:
         raise InputError(f'The label "{column.name}" holds {column.cells.type}, not 0 or 1.')
-    labels = values.to_numpy(zero_copy_only=False).astype(np.float64)
-    # The reader names the file and record of a bad label; here it only must not mislead.
-    return (labels == 1).astype(np.float64)
+    return tables.to_numbers(column.cells, labels=True)
 
 
-def _unusable(column: Column) -> str | None:
-    if pa.types.is_nested(column.values.type):
+def _unusable(column: Column, others: Collection[str]) -> str | None:
+    struct = column.name.rpartition(".")[0]
+    if all(f"{struct}.{field}" in others for field in SPARK_VECTOR):
+        return f'a part of the Spark vector "{struct}"; store its numbers as columns'
+    if column.is_nested:
         return "nested values"
     if column.values.null_count == len(column.values):
         return "empty in the sample"
+    if re.fullmatch(ROW_NUMBER, column.name) and pa.types.is_integer(column.values.type):
+        return "the number of a row"
     if column.is_time:
         return "an absolute time"
     kind = column.values.type
@@ -121,32 +143,28 @@ def _unusable(column: Column) -> str | None:
         return f"of type {kind}"
     if column.is_list or column.named(f"{USER_WORDS} {AD_WORDS}"):
         return None
-    if column.named(REQUEST_WORDS) and words(column.name)[-1] in ("id", "uuid", "key"):
+    if column.named(REQUEST_WORDS) and column.ends_in("id uuid key"):
         return "the id of a request or a row; --request groups rows by it"
     if len(column.distinct) == len(column.cells) >= 1000:
-        counts_up = (np.diff(column.codes) > 0).all()
-        if counts_up or not column.is_number:
+        counts_up = (np.diff(column.codes) > 0).all() and not column.has_fractions
+        if counts_up or not (column.is_number or column.may_be_both):
             return "different in every row"
     return None
 
 
-def _refuse_written_amounts(columns: dict[str, Column]) -> None:
+def _refuse_damaged_values(columns: dict[str, Column]) -> None:
     for name, column in columns.items():
+        if column.is_rounded:
+            raise InputError(
+                f'"{name}" holds {column.distinct[-1]}, a float too large to be an exact id: '
+                "different ids have been rounded to one.\nStore it as integers or strings, leave "
+                f"it out with --ignore {name}, or make it a number in a job file."
+            )
         if (text := column.stray_text) is not None:
             raise InputError(
                 f'"{name}" looks like numbers, but holds text such as "{text}".\nStore plain '
                 f"numbers, leave it out with --ignore {name}, or make it an id in a job file."
             )
-
-
-def _refuse_leaks(columns: dict[str, Column], labels: np.ndarray, label: str) -> None:
-    leaks = {name: how for name, column in columns.items() if (how := leak(column, labels))}
-    if leaks:
-        lines = [f'"{name}" nearly gives "{label}" away: {how}.' for name, how in leaks.items()]
-        raise InputError(
-            "\n".join(lines) + "\nSuch a column is usually known only after the click. Leave it "
-            f"out with --ignore {' '.join(leaks)}, or write a job file to train on it anyway."
-        )
 
 
 def _repeats(column: Column) -> np.ndarray:

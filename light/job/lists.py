@@ -1,8 +1,6 @@
 """Works out what the list columns of a log are: behaviours, organic results or plain bags."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from light.job.traits import Column, words
 
@@ -18,36 +16,29 @@ def similar_column(column: Column, ad_ids: list[Column]) -> str | None:
     """The ad column that holds the same kind of id as this list, if there is one."""
     if column.has_fractions:
         return None
-    scores = {ad.name: _likeness(column, ad) for ad in ad_ids if ad is not column}
+    scores = {ad.name: _likeness(column, ad) for ad in ad_ids if _could_lend(ad, column)}
     best = max(scores, key=scores.__getitem__, default=None)
     return best if best and scores[best] >= MIN_LIKENESS else None
 
 
+def _could_lend(ad: Column, column: Column) -> bool:
+    """Without requests to go by, another column of the same history may pass for the ad's."""
+    if not ad.is_list:
+        return True
+    return not (ad.named(HISTORY_WORDS) or np.array_equal(ad.lengths, column.lengths))
+
+
 def _likeness(column: Column, ad: Column) -> float:
     """Shared values and a shared word in the names each count up to about a half, or more."""
-    if (column.numbers is None) != (ad.numbers is None):
-        ours, theirs = (_as_text(c) for c in (column, ad))
-    else:
-        ours, theirs = column.distinct, ad.distinct
-        if column.numbers is not None:
-            ours, theirs = pa.array(column.numbers), pa.array(ad.numbers)
-    ours_known = pc.is_in(ours, theirs).to_numpy(zero_copy_only=False)
-    theirs_known = pc.is_in(theirs, ours).to_numpy(zero_copy_only=False)
-    overlap = min(
-        np.average(ours_known, weights=column.counts), np.average(theirs_known, weights=ad.counts)
-    )
+    overlap = column.overlap(ad)
+    if ad.is_number:  # only values that it clearly shares show it to be an id after all
+        return 0.0 if column.is_number or len(column.distinct) < 20 else overlap - 0.2
     stems = [{word.rstrip("s")[:4] for word in words(c.name)} - {"id"} for c in (column, ad)]
     if stems[0] & stems[1]:
         return overlap + (0.5 if overlap else 0) + 0.1 * len(stems[0] & stems[1]) / len(stems[1])
     # Small integers overlap whatever they stand for, so they need the name as well.
-    small = column.numbers is not None and len(ours) < 20
-    return 0.0 if small or column.is_number else overlap + 0.2 * (len(ours) > 500)
-
-
-def _as_text(column: Column) -> pa.Array:
-    if column.numbers is None:
-        return column.distinct
-    return column.distinct.cast(pa.int64(), safe=False).cast(pa.string()).cast(pa.large_binary())
+    small = column.numbers is not None and len(column.distinct) < 20
+    return 0.0 if small or column.is_number else overlap + 0.2 * (len(column.distinct) > 500)
 
 
 def sequence_groups(

@@ -9,7 +9,11 @@ Kind = Literal["id", "ids", "number"]
 ModelKind = Literal["pcdf", "din", "sim", "eta", "coarse"]
 
 SEQUENCE_GROUPS = ("history", "organic")
+SCORED_GROUPS = ("user", "context", "ad", "history", "organic")
 ROW_GROUPS = ("ad", "bias")
+NOTATION = ("separator", "weighted", "verbatim", "padding")
+"""The keys of a feature that only say how the log writes it."""
+_SECOND = "/both"
 
 Count = Annotated[int, Field(gt=0, lt=2**31)]
 Paths = Annotated[
@@ -33,10 +37,12 @@ class Data(Section):
     request: str | None = None
     user: str | None = None
     weight: str | None = None
+    non_click: Annotated[int, Field(ge=-1, le=0)] | None = None
     negative_rate: Annotated[float, Field(gt=0, le=1)] = 1.0
-    format: Literal["tfrecord", "parquet", "csv"] | None = None
+    format: Literal["tfrecord", "parquet", "csv", "orc", "arrow", "jsonl"] | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     names: list[str] | None = None
+    decimal: Literal[".", ","] | None = None
     on_corrupt: Literal["raise", "skip"] | None = None
     readers: Annotated[int, Field(gt=0, le=1024)] | None = None
     buffers: Annotated[int, Field(gt=0, le=1024)] | None = None
@@ -50,6 +56,12 @@ class Feature(Section):
     buckets: Count | None = None
     length: Count | None = None
     like: str | None = None
+    both: bool | None = None
+    optional: bool | None = None
+    separator: Annotated[str, Field(pattern=r"^[\x01-\x7f]+$")] | None = None
+    weighted: bool | None = None
+    verbatim: bool | None = None
+    padding: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -63,9 +75,15 @@ class Feature(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.both and (self.is_list or not self.buckets):
+            raise ValueError("both is for one id or one number a row, and needs buckets")
+        if not self.is_list and (self.separator or self.weighted or self.padding is not None):
+            raise ValueError("separator, weighted and padding are for lists: set kind to ids")
         if self.kind == "number":
-            if self.buckets or self.like or self.length:
+            if (self.buckets and not self.both) or self.like or self.length:
                 raise ValueError("a number takes no buckets, like or length")
+            if self.weighted or self.verbatim or self.padding is not None:
+                raise ValueError("weighted, verbatim and padding are for ids")
         elif bool(self.buckets) == bool(self.like):
             raise ValueError("ids need either buckets (their own table) or like (a shared one)")
         if self.length and self.group == "organic":
@@ -131,6 +149,55 @@ class Job(Section):
         """The features of these groups, in the job's order."""
         return [name for name, feature in self.features.items() if feature.group in groups]
 
+    @property
+    def inputs(self) -> dict[str, Feature]:
+        """What the model sees: the features, and a second view of each that is `both`."""
+        inputs = dict(self.features)
+        for name, feature in self.features.items():
+            if feature.both and feature.kind == "number":
+                inputs[name] = Feature(group=feature.group, kind="number")
+                inputs[name + _SECOND] = Feature(
+                    group=feature.group, kind="id", buckets=feature.buckets
+                )
+            elif feature.both:
+                inputs[name + _SECOND] = Feature(group=feature.group, kind="number")
+        return inputs
+
+    def second_view(self, name: str) -> str:
+        """The key in `inputs` under which a feature that is `both` is seen as its other kind."""
+        return name + _SECOND
+
+    def column(self, key: str) -> str:
+        """The column from which one of `inputs` is read."""
+        return key if key in self.features else key.removesuffix(_SECOND)
+
+    def padded_lists(self) -> list[list[str]]:
+        """The sets of parallel lists in which one has padding."""
+        pooled = [[n] for n, f in self.features.items() if f.group not in SEQUENCE_GROUPS]
+        return [
+            names
+            for names in [*map(self.columns, SEQUENCE_GROUPS), *pooled]
+            if any(self.features[name].padding is not None for name in names)
+        ]
+
+    def with_notation_of(self, other: "Job") -> Self:
+        """This job, with the keys that it leaves to a sample as `other` has settled them."""
+        job = self.model_copy(deep=True)
+        if job.data.non_click is None:
+            job.data.non_click = other.data.non_click
+        for name in job.features.keys() & other.features.keys():
+            for key in NOTATION:
+                if getattr(job.features[name], key) is None:
+                    setattr(job.features[name], key, getattr(other.features[name], key))
+        return job
+
+    def without_notation(self) -> Self:
+        job = self.model_copy(deep=True)
+        for feature in job.features.values():
+            for key in NOTATION:
+                setattr(feature, key, None)
+        return job
+
     def table(self, name: str) -> str:
         """The column that owns the embedding table of this one."""
         return self.features[name].like or name
@@ -154,7 +221,11 @@ class Job(Section):
         user = self.features.get(self.data.user) if self.data.user else None
         if user and (user.is_list or user.kind == "number"):
             raise ValueError(f'data.user is "{self.data.user}", which is not one id a row')
-        owners = [name for name, feature in self.features.items() if feature.buckets]
+        owners = [
+            name
+            for name, feature in self.features.items()
+            if feature.buckets and feature.kind != "number"
+        ]
         for name, feature in self.features.items():
             if feature.like and feature.like not in owners:
                 raise ValueError(

@@ -1,7 +1,7 @@
 """Scores many requests at a time, with the fused kernels where they give the export's scores."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,20 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 import light.data
+from light.data import sampling, tables
+from light.data.stores import File
 from light.errors import InputError
 from light.exports import versions
 from light.exports.manifest import Manifest
-from light.job import Job
+from light.job import Data, Job
 from light.models import ClickModel
+from light.predict.kept import Kept
 from light.train import atomic, log
 from light.train.build import architecture
+from light.train.columns import check_columns
 from light.train.evaluate import BATCH_SIZE, batch_scorer
-from light.train.survey import check_columns
 
-SCHEMA = pa.schema({"score": pa.float32()})
+SCHEMA = pa.schema({"score": pa.float32(), "file": pa.string(), "row": pa.int64()})
 ROW_GROUP = 1 << 20
 TOLERANCE = 1e-5
 
@@ -29,42 +32,80 @@ Scorer = Callable[[Mapping[str, Any], tf.Tensor], tf.Tensor]
 Place = str | os.PathLike[str]
 
 
-def predict(model: Place, files: Place | Sequence[Place], output: Place) -> int:
-    """Writes a Parquet file with a `score` for each row of `files`, and returns their number."""
-    export, output = versions.newest(Path(model)), Path(output)
-    urls = [file.url for file in light.data.list_files(files)]
-    if output.is_dir() or any(output.resolve() == Path(url).resolve() for url in urls):
-        raise InputError(f"--output must name a file for the scores, other than {output}.")
-    job = _job_for(Manifest.read(export), urls)
-    specs = log.feature_specs(job, log.scored_features(job))
+def predict(
+    model: Place, files: Place | Sequence[Place], output: Place, keep: Sequence[str] = ()
+) -> int:
+    """Writes a Parquet file with a `score` for each row of `files`, and returns their number.
 
-    score, rows, pending = None, 0, []
-    with atomic.staged(output) as path, pq.ParquetWriter(path, SCHEMA) as writer:
-        for batch in log.read(job, urls, specs, batch_size=BATCH_SIZE, cycle_length=1):
-            features, splits = (
-                {name: batch[name] for name in specs},
-                batch[light.data.REQUEST_SPLITS],
+    Beside it are the row's `file`, its `row` there from 0, and its columns in `keep`.
+    """
+    export, output, keep = versions.newest(Path(model)), Path(output), list(dict.fromkeys(keep))
+    listed = light.data.list_files(files)
+    urls = pa.array([os.fsencode(file.url).decode(errors="replace") for file in listed])
+    if output.is_dir() or any(output.resolve() == Path(file.url).resolve() for file in listed):
+        raise InputError(f"--output must name a file for the scores, other than {output}.")
+    job = _job_for(Manifest.read(export), listed, keep)
+    kept, schema = Kept(log.source(job.data, listed), listed, keep) if keep else None, SCHEMA
+    for field in kept.schema if kept else ():
+        schema = schema.append(field.with_name("log." * (field.name in SCHEMA.names) + field.name))
+
+    rows = 0
+    with atomic.staged(output) as path, pq.ParquetWriter(path, schema) as writer:
+        for scores, indices, numbers in _scored(export, job, listed):
+            columns = kept.take(len(scores)).columns if kept else []
+            writer.write_table(
+                pa.table([scores, urls.take(indices), numbers, *columns], schema=schema)
             )
-            score = score or _scorer(export, job, features, splits)
-            pending.append(score(features, splits).numpy())
-            rows += len(pending[-1])
-            if len(pending) * BATCH_SIZE >= ROW_GROUP:
-                writer.write_table(pa.table([np.concatenate(pending)], SCHEMA))
-                pending = []
-        if pending:
-            writer.write_table(pa.table([np.concatenate(pending)], SCHEMA))
+            rows += len(scores)
     return rows
 
 
-def _job_for(manifest: Manifest, urls: list[str]) -> Job:
-    """The export's job, for files that may have no request column."""
+def _scored(export: Path, job: Job, files: list[File]) -> Iterator[list[np.ndarray]]:
+    """The scores, files and rows of one row group after another."""
+    specs = log.feature_specs(job, log.scored_features(job))
+    score, pending = None, []
+    for batch in log.read(job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True):
+        features, splits = {name: batch[name] for name in specs}, batch[light.data.REQUEST_SPLITS]
+        score = score or _scorer(export, job, features, splits)
+        pending.append([score(features, splits), batch[light.data.FILE], batch[light.data.ROW]])
+        if len(pending) * BATCH_SIZE >= ROW_GROUP:
+            yield list(map(np.concatenate, zip(*pending, strict=True)))
+            pending = []
+    if pending:
+        yield list(map(np.concatenate, zip(*pending, strict=True)))
+
+
+def _job_for(manifest: Manifest, files: list[File], keep: Sequence[str]) -> Job:
+    """The export's job, for files that may be written otherwise and have no request column."""
     job = manifest.job.model_copy(deep=True)
-    job.data.format = None
-    check_columns(job, urls, [name for name, known in manifest.inputs.items() if known.complete])
+    job.data = _data_for(job, files)
+    needed = [name for name, known in manifest.inputs.items() if known.complete]
+    needed = [name for name in needed if not job.features[name].optional]
+    job = check_columns(job, files, needed, somewhere=keep)
     if request := job.data.request:
-        found = log.sample(job, urls, 100, [request]).column_names
-        job.data.request = request if found else None
+        source = log.source(job.data, files)
+        heads = (sampling.head(source, file, 1, [request])[0] for file in files[:100] if file.size)
+        job.data.request = request if any(map(len, heads)) else None
     return job
+
+
+def _data_for(job: Job, files: list[File]) -> Data:
+    """The training log's CSV settings count only for CSV, and its names only without a header."""
+    trained = job.data
+    fields = ("format", "delimiter", "names", "decimal", "on_corrupt")
+    data = trained.model_copy(update=dict.fromkeys(fields))
+    source = sampling.source_of(files, job.features, light.data.Options())
+    data.format = source.format  # type: ignore[assignment]
+    if source.format != "csv":
+        return data
+    data.decimal = trained.decimal
+    with source.open_table(next(file for file in files if file.size)) as table:
+        header = table.stored
+    if not any(tables.find(name, header) for name in job.features):
+        data.delimiter, data.names = trained.delimiter, trained.names
+        if data.names and len(header) == len(data.names) - 1:
+            data.names = [name for name in data.names if name != data.label]
+    return data
 
 
 def _scorer(export: Path, job: Job, features: Mapping[str, Any], splits: tf.Tensor) -> Scorer:

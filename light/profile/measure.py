@@ -39,12 +39,12 @@ class _Bench:
     """A job's step, which all workers take for the same length of time."""
 
     def __init__(self, job: Job, team: Team, feed: Feed) -> None:
-        self.job, self.team = job, team
         step = build_step(job, build_model(job))
-        self.plan = team.decide(State, lambda: start(job, step)).plan
+        state = team.decide(State, lambda: start(job, step))
+        self.job, self.plan, self.team = state.job, state.plan, team
         team.copy_from_lead(step.variables)
         self._deadline = float("inf")
-        self.stepper = stepper_for(team)(job, step, self._wishes, feed)
+        self.stepper = stepper_for(team)(self.job, step, self._wishes, feed)
 
     def batches(self) -> tf.data.Dataset:
         """Endless, and barely shuffled: a full window would hide a slow store for a long time."""

@@ -1,6 +1,6 @@
 """Ranks candidates, with the pre stage running while the caller retrieves them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple, Self
@@ -85,8 +85,11 @@ class Client:
             if name not in specs:
                 raise InputError(f'The model has no input "{name}". It has: {", ".join(specs)}.')
             if (lengths := f"{name}_lengths") in specs and lengths not in inputs:
-                tensors[lengths] = np.array([len(each) for each in values], np.int64)
-                values = list(chain.from_iterable(values))
+                lists = _lists(name, values)
+                tensors[lengths] = np.array(list(map(len, lists)), np.int64)
+                values = list(chain.from_iterable(lists))
+            elif values is None and specs[name].shape:
+                values = []
             tensors[name] = _tensor(name, values, specs[name].dtype)
         request = PredictRequest(model_spec={"name": self._name, "signature_name": signature})
         fill_protos(request.inputs, tensors)
@@ -103,6 +106,22 @@ class Client:
             response.metadata["signature_def"].Unpack(found)
             self._specs = {name: specs_of(s.inputs) for name, s in found.signature_def.items()}
         return self._specs[signature]
+
+
+def _lists(name: str, cells: Any) -> list[Collection[Any]]:
+    """A string could be one entry or a list written as text, so it is not guessed at."""
+
+    def entries(cell: Any) -> Collection[Any]:
+        if cell is None or (isinstance(cell, float) and cell != cell):
+            return ()
+        if isinstance(cell, str | bytes) or not isinstance(cell, Collection):
+            raise InputError(
+                f'"{name}" must hold a list for each candidate, such as [["a", "b"], ["c"], None], '
+                f"but has {cell!r:.80} in place of one."
+            )
+        return cell
+
+    return [cell if type(cell) is list else entries(cell) for cell in entries(cells)]
 
 
 def _tensor(name: str, values: Any, dtype: int) -> np.ndarray:

@@ -29,7 +29,7 @@ def architecture(job: Job) -> models.Architecture:
             feature.buckets or 0,
             feature.like,
         )
-        for name, feature in job.features.items()
+        for name, feature in job.inputs.items()
     )
     sizes = job.model.model_dump(exclude_none=True)
     sizes["hidden"] = tuple(job.model.hidden)

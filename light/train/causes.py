@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from light.job import Job
+from light.job import Feature, Job
 from light.job.ranking import auc
-from light.job.schema import SEQUENCE_GROUPS
-from light.train import log
+from light.job.schema import SCORED_GROUPS, SEQUENCE_GROUPS
 from light.train.evaluate import Batch, Evaluator
 from light.train.state import State
 
@@ -58,7 +57,7 @@ def of_perfection(evaluator: Evaluator, batches: Iterable[Batch]) -> str:
         rows = evaluator.score(_blanked(job, batch, names) for batch in sample)
         return auc(rows.labels, rows.scores, rows.weights) or 0.5
 
-    features, spare, floor = log.scored_features(job), list[str](), auc_without([]) - AUC_LOSS
+    features, spare, floor = job.columns(*SCORED_GROUPS), list[str](), auc_without([]) - AUC_LOSS
     for name in features:
         if auc_without([*spare, name]) >= floor:
             spare.append(name)
@@ -83,12 +82,13 @@ def _enough(job: Job, batches: Iterable[Batch]) -> list[Batch]:
 
 
 def _blanked(job: Job, batch: Batch, names: Collection[str]) -> Batch:
-    return {**batch, **{name: _blank(job, name, batch[name]) for name in names}}
+    inputs = ((key, feature) for key, feature in job.inputs.items() if job.column(key) in names)
+    return {**batch, **{key: _blank(feature, batch[key]) for key, feature in inputs}}
 
 
-def _blank(job: Job, name: str, column: Any) -> Any:
+def _blank(feature: Feature, column: Any) -> Any:
     """Ids become missing, and numbers their median: a model may never have met a missing one."""
-    feature, values = job.features[name], getattr(column, "flat_values", column)
+    values = getattr(column, "flat_values", column)
     if feature.kind == "number":
         known = values.numpy()[np.isfinite(values)]
         blank = tf.fill(values.shape, np.float32(np.median(known) if len(known) else np.nan))

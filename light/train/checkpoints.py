@@ -13,7 +13,8 @@ from light.train import variables as stored
 from light.train.places import Place, on_disk
 from light.train.state import State
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 stored every table whole, which this one still may, so one reader opens both."""
 KEPT = 2
 
 
@@ -78,7 +79,7 @@ def read_state(path: Place) -> State:
         written_by, intact = content["format"], content["sha256"] == _digest(content["state"])
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise DamagedError(path, "state.json cannot be read.") from error
-    if written_by != FORMAT:
+    if written_by not in (1, FORMAT):
         raise InputError(f"{path} was written by a newer Light. Upgrade light-tf.")
     if not intact:
         raise DamagedError(path, "state.json does not match its checksum.")

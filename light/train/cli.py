@@ -12,7 +12,7 @@ from light.command import plain_errors, start_tensorflow, whole_number
 from light.errors import InputError
 from light.job import Job
 from light.job.schema import ModelKind
-from light.train import machine
+from light.train import atomic, machine
 from light.train.display import say
 from light.train.flags import add_job_flags, add_machine_flags, job_from
 from light.train.places import on_disk, place
@@ -97,7 +97,8 @@ def _job(flags: argparse.Namespace) -> Job:
     if flags.init_from and not template.exists():
         raise InputError(f"--init-from: {flags.init_from} is not the folder of a run.")
     # A log that has grown since would be inferred to be another job.
-    if not (flags.init_from or (flags.follow and template.exists())):
+    has_begun = flags.follow or atomic.numbered(place(flags.output) / "checkpoints")
+    if not (flags.init_from or (has_begun and template.exists())):
         return job_from(flags)
     with on_disk(template) as path:
         return job_from(flags, path)

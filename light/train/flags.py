@@ -10,8 +10,6 @@ from light.errors import InputError
 from light.job.file import absolute
 from light.train.display import say
 
-SAMPLE_ROWS = 10_000
-
 _SECTIONS = {
     "data": ("train", "valid", "eval", "label", "request", "weight", "negative_rate"),
     "model": ("kind",),
@@ -77,13 +75,13 @@ def _infer(overrides: dict[str, dict[str, Any]], ignore: list[str]) -> jobs.Job:
     stand_in = {"features": {"": {"group": "ad", "kind": "number"}}}
     data = jobs.validate(stand_in, overrides, source="The flags").data
     start_tensorflow()
-    from light.data import estimate_rows
-    from light.train.log import file_format
-    from light.train.survey import sample
+    from light.data import sampling
+    from light.train.survey import scan_for_inference
 
-    rows = sample(data, data.train, SAMPLE_ROWS)
-    size = estimate_rows(data.train, file_format(data))
-    inference = jobs.infer(rows, data, size, ignore, overrides)
+    found = scan_for_inference(data)
+    rows = sampling.without_outer_folders(found.table, found.schemaless, data.train)
+    rows = sampling.typed(rows.filter(found.is_fair), found.schemaless)
+    inference = jobs.infer(rows, data, found.rows, ignore, overrides)
     say(f"The job, inferred from {len(rows):,} rows:\n\n{jobs.dump(inference.job)}")
     for name, reason in inference.left_out.items():
         say(f'Left out "{name}": {reason}.')

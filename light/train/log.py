@@ -1,14 +1,16 @@
 """Reads a job's log as the batches that its model takes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import pyarrow as pa
 import tensorflow as tf
 
 import light.data
-from light.data.stores import Files
+from light.data.sampling import source_of
+from light.data.source import Source
+from light.data.stores import File, Files
 from light.job import Data, Job
+from light.train.padding import without_padding
 from light.train.step import Rows
 
 # More buckets than any log has ids, for the columns that only tell requests or users apart.
@@ -18,29 +20,44 @@ SPLITS_SPEC = tf.TensorSpec([None], tf.int64)
 
 def file_format(data: Data) -> Any:
     """The reader's `format` argument."""
-    if data.delimiter or data.names:
-        return light.data.Csv(delimiter=data.delimiter, names=data.names)
+    if data.delimiter or data.names or data.decimal:
+        return light.data.Csv(data.delimiter, data.names, data.decimal)
     return data.format
 
 
-def feature_specs(job: Job, names: Iterable[str]) -> dict[str, Any]:
-    """How the reader is to decode these features."""
+def source(data: Data, files: Sequence[File]) -> Source:
+    """How to open these files for a look at their raw rows."""
+    options = light.data.Options(format=file_format(data), on_corrupt=data.on_corrupt or "raise")
+    return source_of(files, [data.label], options)
+
+
+def feature_specs(job: Job, keys: Iterable[str]) -> dict[str, Any]:
+    """How the reader is to decode these of the model's inputs."""
     specs: dict[str, Any] = {}
-    for name in names:
-        feature = job.features[name]
-        length, ragged = job.length(name), feature.is_list
+    inputs, whole = job.inputs, {name for names in job.padded_lists() for name in names}
+    for key in keys:
+        feature, name = inputs[key], job.column(key)
+        shape = None if name in whole else job.length(name), feature.is_list
+        options: dict[str, Any] = {
+            "column": name,
+            "separator": feature.separator,
+            "lenient": key != name,
+        }
         if feature.kind == "number":
-            specs[name] = light.data.Number(length, ragged)
+            specs[key] = light.data.Number(*shape, **options)
         else:
-            specs[name] = light.data.Hashed(job.buckets(name), length, ragged)
+            options |= {"weighted": bool(feature.weighted), "verbatim": bool(feature.verbatim)}
+            specs[key] = light.data.Hashed(
+                job.buckets(name), *shape, padding=feature.padding, **options
+            )
     return specs
 
 
 def batch_spec(job: Job, names: Iterable[str]) -> dict[str, tf.TypeSpec]:
     """The tensors that the reader makes of these features."""
-    specs = {}
+    specs, inputs = {}, job.inputs
     for name in names:
-        feature = job.features[name]
+        feature = inputs[name]
         dtype = tf.float32 if feature.kind == "number" else tf.int64
         ragged = tf.RaggedTensorSpec([None, None], dtype, ragged_rank=1)
         specs[name] = ragged if feature.is_list else tf.TensorSpec([None], dtype)
@@ -50,12 +67,12 @@ def batch_spec(job: Job, names: Iterable[str]) -> dict[str, tf.TypeSpec]:
 def target_specs(data: Data, weighted: bool = True) -> dict[str, Any]:
     """How the reader is to decode the label and the weight."""
     weight = {data.weight: light.data.Number()} if data.weight and weighted else {}
-    return {data.label: light.data.Label(), **weight}
+    return {data.label: light.data.Label(data.non_click or 0), **weight}
 
 
 def training_specs(job: Job) -> dict[str, Any]:
     """All that a step takes."""
-    return feature_specs(job, job.features) | target_specs(job.data)
+    return feature_specs(job, job.inputs) | target_specs(job.data)
 
 
 def shuffling(job: Job, turn: int) -> dict[str, int]:
@@ -64,19 +81,19 @@ def shuffling(job: Job, turn: int) -> dict[str, int]:
 
 
 def scored_features(job: Job) -> list[str]:
-    """The features that the export takes: all but the bias group."""
-    return [name for name, feature in job.features.items() if feature.group != "bias"]
+    """The inputs that the export scores by: all but the bias group."""
+    return [name for name, feature in job.inputs.items() if feature.group != "bias"]
 
 
 def read(job: Job, files: Files, specs: Mapping[str, Any], **options: Any) -> tf.data.Dataset:
     """Batches of whole requests, in which request-side features have one entry a request."""
-    features = {name: feature for name, feature in job.features.items() if name in specs}
+    features = {name: feature for name, feature in job.inputs.items() if name in specs}
     parallel = [
         [name for name in job.columns(group) if name in specs] for group in ("history", "organic")
     ]
     if job.data.readers:
         options.setdefault("cycle_length", job.data.readers)
-    return light.data.read(
+    batches = light.data.read(
         files,
         specs,
         format=file_format(job.data),
@@ -87,16 +104,14 @@ def read(job: Job, files: Files, specs: Mapping[str, Any], **options: Any) -> tf
         aligned=[names for names in parallel if len(names) > 1],
         **options,
     )
-
-
-def sample(job: Job, files: str | list[str], rows: int, names: list[str]) -> pa.Table:
-    """Raw values of these columns, with text split wherever the job reads a list."""
-    lists = [name for name, feature in job.features.items() if feature.is_list]
-    return light.data.sample(files, rows, file_format(job.data), names, lists)
+    if not job.padded_lists():
+        return batches
+    unpadded = tf.autograph.experimental.do_not_convert(lambda batch: without_padding(job, batch))
+    return batches.map(unpadded).prefetch(1)
 
 
 def to_rows(job: Job, batch: Mapping[str, Any]) -> Rows:
     """A batch from `read` as the step takes it. Its labels are None if they were not read."""
-    features = {name: batch[name] for name in job.features if name in batch}
+    features = {name: batch[name] for name in job.inputs if name in batch}
     weights = batch.get(job.data.weight) if job.data.weight else None
     return Rows(features, batch[light.data.REQUEST_SPLITS], batch.get(job.data.label), weights)

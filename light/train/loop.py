@@ -154,6 +154,9 @@ class Loop:
 
     def _batches(self, subset: tuple[float, float], shard: int, start: bytes) -> tf.data.Dataset:
         job, state, team, count = self.job, self.state, self.team, len(self.state.positions)
+        order = log.shuffling(job, len(state.epochs))
+        if mixing := state.plan.mixing:
+            order |= mixing.options((subset[1] - subset[0]) / count)
         return log.read(
             job,
             self.files.train,
@@ -163,7 +166,7 @@ class Loop:
             subset=subset,
             positions=True,
             start=start,
-            **log.shuffling(job, len(state.epochs)),
+            **order,
         )
 
     def _wishes(self) -> Wishes:

@@ -3,6 +3,7 @@
 import keyword
 import re
 
+from light.data.specs import LONGEST_LIST
 from light.exports.manifest import Input, Manifest
 from light.job import Job
 from light.job.file import SPLITS
@@ -26,6 +27,8 @@ def describe_job(job: Job, columns: Columns, run: str, epoch: int) -> Manifest:
         taken.add(name)
         return name
 
+    # A server cuts a list to its last entries, unless those may be padding.
+    padded = {name for names in job.padded_lists() for name in names}
     inputs = {}
     for column, feature in features.items():
         name = names.get(column) or unique(column)
@@ -37,8 +40,8 @@ def describe_job(job: Job, columns: Columns, run: str, epoch: int) -> Manifest:
             is_list=feature.is_list,
             complete=column in columns.complete,
             lengths=unique(f"{name}_lengths") if feature.per_row and feature.is_list else None,
-            max_length=job.length(column),
-            buckets=job.buckets(column) or None,
+            max_length=None if column in padded else job.length(column),
+            buckets=None if feature.both else job.buckets(column) or None,
         )
     manifest = Manifest(
         run=run,
@@ -46,7 +49,7 @@ def describe_job(job: Job, columns: Columns, run: str, epoch: int) -> Manifest:
         inputs=inputs,
         state=unique("state"),
         hidden=unique("hidden"),
-        short_history=job.model.short,
+        short_history=LONGEST_LIST if padded & set(job.columns("history")) else job.model.short,
         training=job.model_dump(mode="json", exclude={"data": set(SPLITS)}),
     )
     manifest.job = job  # with its paths, for the check before publishing; it is never written

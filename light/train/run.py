@@ -74,7 +74,7 @@ def _fit(
     with ExitStack() as stack:
         reporter = Reporter()
         if team.leads:
-            write_job(job, output)
+            write_job(state.job, output)
             reporter = LiveReporter(stack.enter_context(log_folder(output / "tensorboard")))
         loop = Loop(state, step, checkpoints, reporter, team, feed)
         loop.run()

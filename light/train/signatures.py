@@ -7,9 +7,12 @@ from typing import Any
 import tensorflow as tf
 
 from light.exports.manifest import Manifest
+from light.job.schema import SCORED_GROUPS
+from light.job.traits import EXACT_FLOAT32
 from light.models import ClickModel
 from light.train import log
 from light.train.evaluate import batch_scorer, probabilities
+from light.train.padding import without_padding
 
 Tensors = dict[str, Any]
 
@@ -18,7 +21,7 @@ STAGE_GROUPS = {
     "mid": ("user", "context", "ad", "history"),
     "post": ("organic",),
 }
-ALL_GROUPS = ("user", "context", "ad", "history", "organic")
+_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*"
 
 
 class Signatures:
@@ -40,15 +43,15 @@ class Signatures:
     def all(self) -> dict[str, Any]:
         names = self.manifest
         state = {names.state: tf.TensorSpec(self._state.shape[1:])} if self._state else {}
-        forms: list[Any] = [("serving_default", "serving_hashed", self._whole, ALL_GROUPS, {})]
+        forms: list[Any] = [("serving_default", "serving_hashed", self._whole, SCORED_GROUPS, {})]
         if self.job.model.kind == "pcdf":
             carried = {"pre": {}, "mid": state, "post": state | {names.hidden: self._hidden}}
             stages = {"pre": self._pre_stage, "mid": self._mid_stage, "post": self._post_stage}
             forms += [(s, f"{s}_hashed", stages[s], STAGE_GROUPS[s], carried[s]) for s in stages]
         if state:
-            forms.append(("mid_post", "mid_post_hashed", self._mid_and_post, ALL_GROUPS, state))
+            forms.append(("mid_post", "mid_post_hashed", self._mid_and_post, SCORED_GROUPS, state))
 
-        ids = [c for c in names.inputs if self.job.features[c].kind != "number"]
+        ids = [c for c in names.inputs if names.inputs[c].buckets]
         signatures = {"hash": _signature(self._hash, self._specs(ids, raw=True, lengths=False))}
         for raw_name, hashed_name, function, groups, extra in forms:
             columns = self.job.columns(*groups)
@@ -76,7 +79,10 @@ class Signatures:
         return {"score": probabilities(self.job, logits)}
 
     def _seen(self, stage: str, batch: Tensors) -> Tensors:
-        return {name: batch[name] for name in self.job.columns(*STAGE_GROUPS[stage])}
+        return {key: batch[key] for key in self._keys(STAGE_GROUPS[stage])}
+
+    def _keys(self, groups: tuple[str, ...]) -> list[str]:
+        return [key for key, feature in self.job.inputs.items() if feature.group in groups]
 
     def _pre_stage(self, inputs: Tensors) -> Tensors:
         # Without a history there is nothing to prepare, but callers can chain the stages as ever.
@@ -102,16 +108,25 @@ class Signatures:
 
     def _hash(self, inputs: Tensors) -> Tensors:
         """The buckets of the ids among `inputs`, with -1 for a missing one."""
-        alike: dict[tuple[str, int, int], list[str]] = {}
+        calls = {
+            known.name: (inputs[known.name], known.buckets, self.job.features[column].padding)
+            for column, known in self.manifest.inputs.items()
+            if known.buckets and known.name in inputs
+        }
+        return _together(_buckets, calls)
+
+    def _both_views(self, inputs: Tensors) -> Tensors:
+        """The model's two inputs for each column that is `both`. Every signature takes it raw."""
+        job, ids, numbers = self.job, {}, {}
         for column, known in self.manifest.inputs.items():
-            if known.name in inputs and known.dtype != "float32":
-                kind = known.dtype, inputs[known.name].shape.rank, self.job.buckets(column)
-                alike.setdefault(kind, []).append(known.name)
-        hashed: Tensors = {}
-        for (*_, buckets), names in alike.items():
-            columns = _buckets_of_each([inputs[name] for name in names], buckets)
-            hashed |= zip(names, columns, strict=True)
-        return hashed
+            if job.features[column].both and known.name in inputs:
+                keys = column, job.second_view(column)
+                number, id = keys if job.features[column].kind == "number" else keys[::-1]
+                ids[id], numbers[number] = (
+                    (inputs[known.name], job.buckets(column)),
+                    (inputs[known.name],),
+                )
+        return _together(_buckets, ids) | _together(_numbers, numbers)
 
     def _batch(self, inputs: Tensors) -> Tensors:
         """One request's hashed inputs, as the batch of one that the reader would make of them."""
@@ -123,20 +138,23 @@ class Signatures:
         checks = [_same_size(inputs, names) for names in parallel if len(names) > 1]
         with tf.control_dependencies(checks):
             inputs = dict(zip(inputs, tf.identity_n(list(inputs.values())), strict=True))
+        padded = {name for names in self.job.padded_lists() for name in names}
         batch = {}
-        for column, known in given.items():
-            feature, values = self.job.features[column], inputs[known.name]
-            length = self.job.length(column)
+        hashed = {column: inputs[known.name] for column, known in given.items()}
+        for key, values in (hashed | self._both_views(inputs)).items():
+            column = self.job.column(key)
+            feature, known = self.job.features[column], given[column]
+            length = None if column in padded else self.job.length(column)
             if known.lengths:
-                batch[column] = _ad_lists(values, inputs[known.lengths], length, known.lengths)
+                batch[key] = _ad_lists(values, inputs[known.lengths], length, known.lengths)
             elif feature.is_list:
                 values = values[-length:] if length else values
-                batch[column] = tf.RaggedTensor.from_row_splits(
+                batch[key] = tf.RaggedTensor.from_row_splits(
                     values, _one_list(values), validate=False
                 )
             else:
-                batch[column] = values if feature.per_row else values[None]
-        return batch
+                batch[key] = values if feature.per_row else values[None]
+        return without_padding(self.job, batch)
 
     def _splits(self, inputs: Tensors) -> tf.Tensor:
         ad = [self.manifest.inputs[column] for column in self.job.columns("ad")]
@@ -147,16 +165,16 @@ class Signatures:
         for column in columns:
             feature, known = self.job.features[column], self.manifest.inputs[column]
             shape = [None] if feature.per_row or feature.is_list else []
-            dtype = known.dtype if raw or feature.kind == "number" else "int64"
+            dtype = known.dtype if raw or not known.buckets else "int64"
             specs[known.name] = tf.TensorSpec(shape, dtype)
             if known.lengths and lengths:
                 specs[known.lengths] = tf.TensorSpec([None], tf.int64)
         return specs
 
     def _request_spec(self, groups: tuple[str, ...]) -> Tensors:
-        specs = log.batch_spec(self.job, self.job.columns(*groups))
+        specs = log.batch_spec(self.job, self._keys(groups))
         for column, spec in specs.items():
-            feature = self.job.features[column]
+            feature = self.job.features[self.job.column(column)]
             if feature.per_row:
                 continue
             ragged = tf.RaggedTensorSpec([1, None], spec.dtype, ragged_rank=1)
@@ -174,20 +192,50 @@ def _signature(function: Callable[..., Tensors], specs: Mapping[str, tf.TensorSp
     return _trace(function, {name: tf.TensorSpec.from_spec(s, name) for name, s in specs.items()})
 
 
-def _buckets(ids: tf.Tensor, buckets: int) -> tf.Tensor:
+def _buckets(ids: tf.Tensor, buckets: int, padding: str | None = None) -> tf.Tensor:
+    if ids.dtype == tf.float32:  # only an exact whole number is an id
+        whole = (tf.abs(ids) < EXACT_FLOAT32) & (tf.floor(ids) == ids)
+        ids = tf.where(whole, tf.cast(tf.where(whole, ids, 0.0), tf.int64), tf.int64.min)
     is_text = ids.dtype == tf.string
-    hashed = tf.strings.to_hash_bucket_fast(ids if is_text else tf.strings.as_string(ids), buckets)
+    text = ids if is_text else tf.strings.as_string(ids)
+    hashed = tf.strings.to_hash_bucket_fast(text, buckets)
     missing = tf.equal(ids, "" if is_text else tf.int64.min)
+    if padding:
+        missing |= tf.equal(text, padding)
     return tf.where(missing, tf.constant(-1, tf.int64), hashed)
 
 
-def _buckets_of_each(columns: list[tf.Tensor], buckets: int) -> list[tf.Tensor]:
-    """Scalars or vectors of one type go together, so that many take no more ops than two."""
-    if len(columns) == 1:
-        return [_buckets(columns[0], buckets)]
-    if columns[0].shape.rank == 0:
-        return tf.unstack(_buckets(tf.stack(columns), buckets))
-    return tf.split(_buckets(tf.concat(columns, 0), buckets), _sizes(columns), num=len(columns))
+def _numbers(values: tf.Tensor) -> tf.Tensor:
+    if values.dtype == tf.string:
+        return tf.strings.to_number(
+            tf.where(tf.strings.regex_full_match(values, _NUMBER), values, "nan")
+        )
+    if values.dtype == tf.int64:
+        return tf.where(values == tf.int64.min, float("nan"), tf.cast(values, tf.float32))
+    return values
+
+
+def _together(function: Callable[..., tf.Tensor], calls: Mapping[str, tuple[Any, ...]]) -> Tensors:
+    """The results of an elementwise function, by name, for a tensor and any other arguments.
+
+    Scalars or vectors that are alike go together, so that many take no more ops than two.
+    """
+    alike: dict[tuple[Any, ...], list[str]] = {}
+    for name, (values, *others) in calls.items():
+        alike.setdefault((values.dtype, values.shape.rank, *others), []).append(name)
+    results: Tensors = {}
+    for (_, rank, *others), names in alike.items():
+        columns = [calls[name][0] for name in names]
+        if len(columns) == 1:
+            parts = [function(columns[0], *others)]
+        elif rank == 0:
+            parts = tf.unstack(function(tf.stack(columns), *others))
+        else:
+            parts = tf.split(
+                function(tf.concat(columns, 0), *others), _sizes(columns), num=len(names)
+            )
+        results |= zip(names, parts, strict=True)
+    return results
 
 
 def _sizes(vectors: list[tf.Tensor]) -> tf.Tensor:

@@ -10,41 +10,48 @@ import pyarrow.compute as pc
 import tensorflow as tf
 
 import light.data
-from light.data.tables import Wanted, conform, is_list
+from light.data import sampling
+from light.data.cells import is_text
+from light.data.tables import Wanted, conform, is_list, to_numbers
 from light.errors import InputError
 from light.exports.manifest import Manifest
+from light.job.notation import typed_for
 from light.models import ClickModel
 from light.train import log
+from light.train.columns import HEAD_ROWS
 from light.train.evaluate import probabilities
 
 ROWS = 256
 REQUESTS = 32
 TOLERANCE = 1e-4
-MISSING = {"string": b"", "int64": np.iinfo(np.int64).min, "float32": np.nan}
+MISSING = {"string": b"", "int64": np.iinfo(np.int64).min}
 
 
 def check_skew(model: ClickModel, manifest: Manifest, export: Path) -> None:
     """Compares the two on the log's first requests, which each reads in its own way."""
     job = manifest.job
-    specs = log.feature_specs(job, manifest.inputs)
-    file, batch = next(
-        (file.url, batch)
-        for file in light.data.list_files(job.data.train)
-        for batch in log.read(job, [file.url], specs, batch_size=ROWS).take(1)
-    )
+    specs = log.feature_specs(job, log.scored_features(job))
+    files = light.data.list_files(job.data.train)
+    source = log.source(job.data, files)
+    options = {"batch_size": ROWS, "cycle_length": 1, "places": True}
+    batch = next(iter(log.read(job, files, specs, **options)))
+    indices = batch[light.data.FILE].numpy()
+    file = files[indices[0]]
     rows = log.to_rows(job, batch)
     expected = probabilities(job, model.call(rows.features, rows.splits)).numpy()
 
-    raw = log.sample(job, file, len(expected), list(specs))
+    count = max(HEAD_ROWS, len(expected))
+    raw = typed_for(job, *sampling.head(source, file, count, list(manifest.inputs)))
     serve = tf.saved_model.load(str(export)).signatures["serving_default"]
     splits = batch[light.data.REQUEST_SPLITS].numpy()[: REQUESTS + 1]
+    splits = splits[splits <= (indices == indices[0]).sum()]
     requests = request_inputs(manifest, raw[: splits[-1]], splits)
     for inputs, (start, end) in zip(requests, pairwise(splits), strict=True):
         scores = serve(**inputs)["score"].numpy()
         if not np.abs(scores - expected[start:end]).max() <= TOLERANCE:
             raise InputError(
-                f"{file}, row {start + 1}: the export scores this request {scores[:4]}, but the "
-                f"trainer scores it {expected[start:end][:4]}. So the export was not published. "
+                f"{file.url}, row {start + 1}: the export scores this request {scores[:4]}, but "
+                f"the trainer scores it {expected[start:end][:4]}. So it was not published. "
                 "Check that layers of your own treat each row alone, and do the same on each call."
             )
 
@@ -75,7 +82,11 @@ def request_inputs(
 
 
 def _values(cells: pa.Array, dtype: str) -> np.ndarray:
-    if pa.types.is_floating(cells.type) and dtype != "float32":
+    if dtype == "float32":
+        return to_numbers(cells).astype(np.float32)
+    if dtype == "int64" and is_text(cells.type):
+        cells = pc.if_else(pc.equal(pc.binary_length(cells), 0), None, cells)
+    if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells).cast(pa.int64())
     if dtype == "string" and pa.types.is_integer(cells.type):
         cells = cells.cast(pa.string())

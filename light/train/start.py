@@ -13,25 +13,27 @@ from light.train.listing import Listing, digest, list_log
 from light.train.places import Place
 from light.train.state import Plan, State, changes
 from light.train.step import Step
-from light.train.survey import SURVEY_ROWS, check_files, survey
+from light.train.survey import check_other_files, survey
 
 BATCH_SIZES = (64, 2048)
 STEPS_AN_EPOCH = 300
 HELD_BACK = (2_000, 100_000)  # rows
+SMALL_LOG = 200_000  # rows
 
 
 def start(job: Job, step: Step, init_from: Place | None = None) -> State:
-    """Readies the step's model for a new run."""
+    """Readies the step's model for a new run, whose state holds the job with its notation."""
     listing = Listing.of(*list_log(job.data))
-    columns = check_files(job)
-    found = survey(job)
-    trained = ledger.of_files(listing.train)
-    if init_from is None:
-        step.model.adapt(found.numbers, found.click_rate)
+    earlier = inherit(job, step, init_from) if init_from else None
+    if earlier:
+        found = survey(job.with_notation_of(earlier.job), listing.train, earlier.plan.columns)
     else:
-        earlier = inherit(job, step, init_from).ledger
-        listing.seen = _seen(listing.train, ledger.Ledger(trained), ledger.Ledger(earlier))
-        trained += earlier
+        found = survey(job, listing.train)
+        step.model.adapt(found.numbers, found.click_rate)
+    job, trained = found.job, ledger.of_files(listing.train)
+    if earlier:
+        listing.seen = _seen(listing.train, ledger.Ledger(trained), ledger.Ledger(earlier.ledger))
+        trained += earlier.ledger
     holds_back = not job.train.epochs and not job.data.valid and listing.unseen
     held_back = _held_back(job, listing.unseen, found.rows) if holds_back else 0.0
     plan = Plan(
@@ -41,7 +43,8 @@ def start(job: Job, step: Step, init_from: Place | None = None) -> State:
         batch_size=job.train.batch_size or _batch_size(found.rows),
         held_back=held_back,
         learns_held_back=held_back > 0,
-        columns=columns,
+        columns=found.columns,
+        mixing=found.mixing,
         forgets=init_from is None,
     )
     return State(job=job, plan=plan, ledger=trained)
@@ -53,14 +56,14 @@ def resume(job: Job, step: Step, checkpoints: Checkpoints) -> State | None:
     state = restore_newest(step, checkpoints, lambda state: _objections(state, job, train, valid))
     if state is None:
         return None
-    state.job, listing = job, state.plan.listing
+    state.job, listing = job.with_notation_of(state.job), state.plan.listing
     assert listing is not None
-    checked = job.model_copy(deep=True)
     if new := sorted({file.url for file in train + valid} - {file.url for file in listing.files}):
         others = f" and {len(new) - 1:,} more" if new[1:] else ""
         say(f"Not part of this run, which began earlier: {new[0]}{others}.")
-        checked.data.train, checked.data.valid = [file.url for file in listing.train], None
-    check_files(checked)  # the eval files may be new
+    unchecked = state.job.model_copy(deep=True)
+    unchecked.data.valid = None  # only the eval files may be new
+    check_other_files(unchecked, state.plan.columns)
     return state
 
 
@@ -115,7 +118,8 @@ def inherit(job: Job, step: Step, earlier: Place) -> State:
     if path is None or state is None:
         raise InputError(f"--init-from: {earlier} has no checkpoint. Name a run's --output folder.")
     shaping = ("features", "model", "train.optimizer")
-    if differences := [text for key, text in changes(state.job, job) if key.startswith(shaping)]:
+    changed = changes(state.job.without_notation(), job.without_notation())
+    if differences := [text for key, text in changed if key.startswith(shaping)]:
         raise InputError(f"--init-from: {earlier} has another model: {'; '.join(differences[:5])}.")
     restore(checkpoints.best(state) if state.epochs else path, step.variables)
     step.model.prior.assign_add(math.log(state.job.data.negative_rate / job.data.negative_rate))
@@ -143,7 +147,7 @@ def _held_back(job: Job, files: list[File], rows: int) -> float:
     """A twentieth of the requests; up to a tenth of a small log, and less of a large one."""
     fewest, most = HELD_BACK
     share = min(max(0.05, fewest / rows), 0.1, most / rows)
-    if rows >= SURVEY_ROWS:
+    if rows >= SMALL_LOG:
         return share
     # A log of very few requests may have none to spare.
     specs = log.target_specs(job.data)

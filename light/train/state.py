@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from light.job import Job
 from light.train.listing import Listing
 from light.train.metrics import Metrics
+from light.train.mixing import Mixing
 from light.train.online.progress import Progress
 from light.train.outcome import Outcome
 from light.train.shards import Positions
@@ -20,6 +21,7 @@ _FREE_KEYS = (
     "data.eval",
     "data.user",
     "data.buffers",
+    "data.on_corrupt",
     "train.epochs",
     "train.checkpoint_seconds",
     "train.expect",
@@ -32,7 +34,7 @@ class Columns(BaseModel):
     text: list[str]
     """Those that hold strings."""
     complete: list[str]
-    """Those that every row has. An Example may leave out the others, so other files may too."""
+    """Those that nearly every row has. Other files must have them too."""
 
 
 class Plan(BaseModel):
@@ -50,6 +52,8 @@ class Plan(BaseModel):
     learns_held_back: bool = False
     """Whether the best epoch's weights are then trained on those requests, once."""
     columns: Columns
+    mixing: Mixing | None = None
+    """For a log whose order the job's own shuffle would not undo."""
     forgets: bool
     """Whether rare ids are forgotten between epochs. What an earlier run taught never is."""
 
@@ -127,6 +131,7 @@ class State(BaseModel):
     def differences(self, job: Job, free: tuple[str, ...] = ()) -> list[str]:
         """How `job` differs from the run's, apart from the keys that may change."""
         free += _FREE_KEYS
+        job = job.with_notation_of(self.job)
         return [change for key, change in changes(self.job, job) if not key.startswith(free)]
 
     def objections(self, job: Job) -> Iterator[str]:
@@ -154,6 +159,8 @@ def changes(before: Job, now: Job) -> Iterator[tuple[str, str]]:
 
 def _flat(job: Job) -> dict[str, Any]:
     sections = job.model_dump(exclude_none=True, exclude={"version"})
+    for feature in sections["features"].values():
+        feature.pop("optional", None)  # it only switches a check off
     return {
         f"{name}.{key}": value for name, keys in sections.items() for key, value in keys.items()
     }

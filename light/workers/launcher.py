@@ -64,7 +64,7 @@ def _run(
         stack.callback(_kill, running)
         for rank in range(workers):
             place = Placement("gloo", rank, workers, rank, workers)
-            variables = {"NCCL_SOCKET_IFNAME": "lo"} | place.gloo_variables(_LOOPBACK, port, "lo")
+            variables = place.gloo_variables(_LOOPBACK, port, "lo")
             prepare = partial(_prepare, ctypes.CDLL(None), _cores(rank, workers))
             running.append(
                 subprocess.Popen(command, env=os.environ | variables, preexec_fn=prepare)

@@ -43,3 +43,18 @@ def test_plain_python_values_are_converted(client, expected):
 def test_a_value_that_does_not_fit_is_named(client, name, value):
     with pytest.raises(InputError, match=name):
         client.rank("u", request() | {name: value}, dict)
+
+
+@pytest.mark.parametrize("tags", [["12", "3"], ["1|2", [3]], [1, 2], "12"])
+def test_a_string_is_never_cut_into_its_characters(client, tags):
+    with pytest.raises(InputError, match='"tags" must hold a list for each candidate'):
+        client.rank("u", {}, lambda: {"item": ["7", "8"], "tags": tags})
+
+
+def test_none_is_an_empty_list(client):
+    known = {"user": 1, "hour": 3, "seen": [], "dwell": []}
+    found = {"item": ["7", "8"], "price": [1, 2], "tags": [[], []], "organic": []}
+    expected = client.rank("u", known, lambda: found).score
+    nothing = known | {"seen": None, "dwell": None}
+    ranking = client.rank("u", nothing, lambda: found | {"tags": [None, float("nan")]})
+    np.testing.assert_array_equal(ranking.score, expected)

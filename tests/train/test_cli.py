@@ -12,9 +12,10 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from light import job as jobs
+from light.data import list_files
 from light.train import simulator
 from light.train.cli import main
-from light.train.survey import check_files
+from light.train.survey import survey
 from tests.data.logs import write_rows
 
 
@@ -109,7 +110,7 @@ def test_help_and_job_mistakes_do_not_import_tensorflow(command, tmp_path):
         (lambda log: {"y": ["yes"] * 2000}, '"y"'),
         (lambda log: {"y": [0] * 2000}, "nothing to learn"),
         (lambda log: {"x": ["cheap"] * 2000}, 'Set features.x.kind to "id"'),
-        (lambda log: {"x": ["1.5"] * 2000}, '"x" holds strings'),
+        (lambda log: {"x": ["1.5"] * 1999 + ["a"]}, 'row 2000: "x" holds "a"'),
         (lambda log: {"item": [[1, 2]] * 2000}, 'Set features.item.kind to "ids"'),
         (lambda log: {"item": log["x"]}, '"item"'),
         (lambda log: {name: values[:0] for name, values in log.items()}, "The log is empty"),
@@ -148,7 +149,7 @@ def test_a_feature_that_the_first_examples_lack_keeps_its_type(tmp_path):
     data = {"train": str(tmp_path / "log"), "label": "y"}
     coupon = {"group": "ad", "kind": "id", "buckets": 9}
     job = jobs.validate({"data": data, "features": {"coupon": coupon}})
-    assert check_files(job).text == ["coupon"]
+    assert survey(job, list_files(job.data.train)).columns.text == ["coupon"]
 
 
 def test_a_cut_file_is_no_shorter_epoch(shared_data, fails, tmp_path):

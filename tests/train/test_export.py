@@ -211,7 +211,7 @@ def test_csv_lists_and_numbers_that_only_the_job_marks_are_exported(small_job, t
     job = small_job(200, features={"tags": {"group": "ad", "kind": "ids", "buckets": 99}})
     log = pq.read_table(job.data.train[0]).to_pandas()
     log["x"] = log["item"].map("{:02d}".format)
-    log.assign(tags=np.where(log["y"], "new,sale", "eco")).to_csv(job.data.train[0])
+    log.assign(tags=np.where(log["item"] % 2, "new,sale", "eco")).to_csv(job.data.train[0])
     train(job, tmp_path / "out")
     assert Manifest.read(tmp_path / "out/model/1").inputs["tags"].dtype == "string"
 

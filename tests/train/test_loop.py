@@ -163,7 +163,7 @@ def test_a_run_can_be_extended_but_not_changed(small_job, fit, tmp_path):
         with pytest.raises(InputError, match=reason):
             fit(small_job(**changes))
     path = tmp_path / "out/checkpoints/2/state.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 3}))
     with pytest.raises(InputError, match="newer Light"):
         fit(small_job())
 
@@ -205,10 +205,10 @@ def test_eval_rows_of_one_class_have_no_auc(small_job, fit):
     assert metrics.log_loss > 0
 
 
-@pytest.mark.parametrize("rows", [8, 5000])
-def test_a_log_of_one_request_trains(small_job, fit, rows):
-    one = lambda log: {"request": np.zeros(rows, int), "user": np.zeros(rows, int)}  # noqa: E731
-    assert fit(small_job(rows, one, train={"epochs": None})).state.epochs[0].rows == rows
+@pytest.mark.parametrize("rows", [8, 2000])
+def test_a_log_of_very_few_requests_trains(small_job, fit, rows):
+    few = lambda log: {"request": np.arange(rows) // 1000, "user": np.zeros(rows, int)}  # noqa: E731
+    assert fit(small_job(rows, few, train={"epochs": None})).state.epochs[0].rows == rows
 
 
 def test_scattered_requests_train_and_are_noted(small_job, fit, capsys):

@@ -136,7 +136,8 @@ HISTORY = {
 }
 
 
-def test_a_history_that_holds_its_own_click_is_named(check):
+def test_a_history_that_holds_its_own_click_is_named(check, monkeypatch):
+    monkeypatch.setattr("light.train.survey.refuse_leaks", lambda *_: None)  # as if they missed it
     with pytest.raises(InputError, match=r'"item" and "seen".* before its request'):
         check(next_items(4001, leaks=True), **HISTORY)
 
@@ -158,7 +159,7 @@ def test_a_memorised_log_passes(check, tmp_path, capsys, evaluated):
 @pytest.mark.parametrize("epochs", [None, 4])
 def test_a_task_as_easy_as_any_honest_one_passes(check, epochs):
     log = honest(8001, 0.3)
-    log["x"] = np.random.default_rng(1).normal(size=8001) + 3.15 * log["y"]
+    log["x"], log["z"] = np.random.default_rng(1).normal(size=(2, 8001)) + 2.25 * log["y"]
     assert check(log, train={"epochs": epochs}).auc > 0.98
 
 
