@@ -31,7 +31,7 @@ def run(patterns: list[str]) -> list[Row]:
             files.append(file)
             size += file.size
     paths, kind = [file.url for file in files], detect(files, [], timeout=60)
-    if kind == "csv" or not all(path.startswith("/") for path in paths):
+    if kind not in ("tfrecord", "parquet") or not all(path.startswith("/") for path in paths):
         raise InputError("--data takes local TFRecord or Parquet files, which stock can read too.")
     schema = light.data.sample(paths).schema
     log = OwnLog({field.name: c for field in schema if (c := _column(field.type))})

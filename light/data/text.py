@@ -85,7 +85,7 @@ class TextColumn:
     @cached_property
     def _mark(self) -> str | None:
         """The decimal mark of numbers that need rewriting; "" if none do, None if it is open."""
-        if _digits(self._first_rows) or not any_match(self._first_rows, r"^ *-?\d+[.,]\d"):
+        if _digits(self._first_rows) or not any_match(self._first_rows, r"\d[.,]\d"):
             return ""
         numbers = cleaned(self._first_rows)
         if not all_match(numbers, r"^-?[1-9]\d{0,2}([.,]\d{3})?$|^0$"):
@@ -114,7 +114,7 @@ def decimal_mark(numbers: pa.Array) -> str | None:
 
 
 def _written_with(mark: str) -> str:
-    thousands = "," if mark == "." else "."
+    thousands = ("," if mark == "." else ".") + " \xa0\u202f"
     return rf"^ *-?(\d+|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+)([{mark}]\d+)? *$"
 
 

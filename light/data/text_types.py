@@ -21,7 +21,7 @@ WRITTEN_TIME = (
     rf"|^([a-z]+,? )?({_MONTH}\.? \d\d?\w*,? .*\d{{4}}|\d\d?\w*\.?[-/ ]{_MONTH}\.?[-/ ,]+\d{{2,4}})"
     r"([ ,:].*)?$"
 )
-_MOSTLY = 0.9
+_MOSTLY, _SOME = 0.9, 0.05  # shares of cells
 _FEW_VERSIONS = 300  # more distinct values than this are amounts, however they are spelt
 
 
@@ -84,16 +84,16 @@ def _is_one_value(text: pa.Array) -> bool:
 def _separates(mark: str, text: pa.Array) -> bool:
     """A mark that is common in other text needs more evidence."""
     counts = pc.count_substring(text, mark).to_numpy() + 1
-    if (counts > 1).mean() < (0.05 if mark in "|^" else 0.0) or counts.max() == 1:
-        return False
-    if mark in "\x02|^":
+    if mark == "\x02" or (counts > 1).mean() < _SOME:
+        return mark == "\x02" and counts.max() > 1
+    if mark in "|^":
         return True
     entries = pc.utf8_trim_whitespace(pc.split_pattern(text, mark).values)
     lengths, mean = len(np.unique(counts)), counts.mean()
     if mark in ";,":
-        plain = _share(entries, r"^\S*$") >= _MOSTLY and (counts > 1).mean() >= 0.05
+        plain = _share(entries, r"^\S*$") >= _MOSTLY
         return mean >= 3 or (plain and lengths > 1)
-    like_ids = _share(entries, r"\d") >= _MOSTLY
+    like_ids = _share(entries, r"\d") >= _MOSTLY and mean >= 1.5
     if mark in " \t\n":
         return (like_ids and (lengths > 1 or mean >= 3)) or (lengths > 1 and mean >= 6)
     return like_ids and (lengths >= 4 or mean >= 10)

@@ -88,6 +88,7 @@ def test_a_real_list_with_one_entry_is_not_split(tmp_path, format):
         [str(uuid.UUID(int=n * 7**40)) for n in range(9)],
         ["Jan 5, 2027", "Feb 17, 2027"],
         ["2027-01-02 10:00:00", "2027-01-02 11:30:00"],
+        [f"{n}.5" for n in range(30)] + ["about 3.5"],
         ["52.5,13.4", "48.1,11.6"],
         ['{"a": 1}', '{"a": 2, "b": 3}'],
     ],

@@ -122,6 +122,8 @@ def test_fuzzed_examples_parse_as_in_stock(tmp_path, isa):
     others = [("i", "ID", "PADDED", {}), ("s", "ID", "PADDED", {}), ("f", "NUMBER", "PADDED", {})]
     others += [(n, "ID", "PADDED", {"width": 5, "keep": 5, "shared": True}) for n in "ifs"]
     others += [("steps", "ID", "RAGGED", {"steps": True})]
+    others += [("steps", value, "RAGGED", {"or_steps": True}) for value in ("ID", "NUMBER")]
+    others += [(n, value, "PADDED", {"lenient": True}) for n in "fs" for value in ("ID", "NUMBER")]
     jobs = [(files, strict, 1, {"cycle_length": 1}, len(records)) for files in (path, alone)]
     grouped = {"group_by": "i", "on_corrupt": "skip"}
     jobs += [([path, *alone], [column], 2, grouped, len(records)) for column in others]
@@ -140,6 +142,26 @@ def test_fuzzed_examples_parse_as_in_stock(tmp_path, isa):
             np.testing.assert_array_equal(np.array(values, stock_values.dtype), stock_values)
         accepted += 1
     assert len(records) / 4 < accepted < len(records)
+
+
+def test_fuzzed_text_and_shrunken_tables_stay_in_bounds(tmp_path):
+    rng = random.Random(SEED)
+    words = ["np.int64(", "List(", "None", "nan", "...", "1.0", "24", "660", "\xa0", "b'"]
+    tokens = [*"[](){}'\"\\,| :.-0", *words]
+    cells = ["".join(rng.choices(tokens, k=rng.randrange(9))) for _ in range(3000 * SCALE)]
+    cells = [rng.choice(["{}", "[{}]", "({})"]).format(cell) for cell in cells]
+    path = write_records(tmp_path / "log", [example({"s": cell}) for cell in cells])
+    columns = [("s", "ID", "RAGGED", {"separators": mark, "weighted": True}) for mark in ",| "]
+    columns += [("s", value, "PADDED", {"lenient": True}) for value in ("NUMBER", "LABEL")]
+    jobs = [(path, [column], 1, {}, len(cells)) for column in columns]
+    rows = [{"s": cell or None, "l": [None, i][: i % 3]} for i, cell in enumerate(cells)]
+    table = write_rows(tmp_path / "table", rows, "parquet")
+    both = [("s", "BYTES", "RAGGED", {}), ("l", "INT64", "RAGGED", {})]
+    jobs.append((table, both, len(rows), {"passes": 5, "shuffle_buffer": 999}, 1))
+
+    *texts, [[strings, *_]] = run("asan", jobs)
+    assert [len(batches) for batches in texts] == [len(cells)] * 5
+    assert sorted(strings) == sorted(cell.encode() for cell in cells if cell)
 
 
 def stock_records(path, kind):
