@@ -7,11 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from light.job import Job
+from light.job.file import SPLITS
 from light.train.checkpoints import Checkpoints, restore
 from light.train.online.progress import Progress, Reading
 from light.train.places import Place
 from light.train.start import inherit, restore_newest, start
-from light.train.state import Columns, Plan, State
+from light.train.state import Columns, State
 from light.train.step import Step
 
 FIT_ROWS = 100
@@ -49,7 +50,13 @@ def from_run(job: Job, step: Step, folder: Place) -> State:
 
 def from_file(job: Job, step: Step, url: str) -> State:
     """Takes the batch size, the scaling of numbers and the types of ids from one sound file."""
-    return State(job=job, plan=_plan(job, step, url), positions=[b""])
+    alone = job.model_copy(deep=True)
+    alone.data.train, alone.data.valid, alone.train.epochs = [url], None, 1
+    alone.data.eval = None  # a fault in those files is not this one's
+    state = start(alone, step)
+    settled = state.job.model_copy(update={"train": job.train}, deep=True)
+    settled.data = settled.data.model_copy(update={s: getattr(job.data, s) for s in SPLITS})
+    return State(job=settled, plan=state.plan.model_copy(update={"listing": None}), positions=[b""])
 
 
 def wants_fit(progress: Progress, rows: int) -> bool:
@@ -71,7 +78,7 @@ def refit(state: State, step: Step, url: str) -> None:
     ]
     kept = [(weight, weight.numpy()) for weight in (*scaling, step.model.prior)]
     try:
-        plan = _plan(state.job, step, url)
+        plan = from_file(state.job, step, url).plan
         fit = [value for weight in scaling for value in weight.numpy().tolist()]
     finally:
         for weight, value in kept:
@@ -87,13 +94,6 @@ def refit(state: State, step: Step, url: str) -> None:
         text=[name for name in state.job.features if name in before.text + now.text],
         complete=[name for name in before.complete if name in now.complete],
     )
-
-
-def _plan(job: Job, step: Step, url: str) -> Plan:
-    alone = job.model_copy(deep=True)
-    alone.data.train, alone.data.valid, alone.train.epochs = [url], None, 1
-    alone.data.eval = None  # a fault in those files is not this one's
-    return start(alone, step).plan.model_copy(update={"listing": None})
 
 
 def _objections(state: State, job: Job) -> Iterator[str]:

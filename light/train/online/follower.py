@@ -70,9 +70,10 @@ class Follower:
         self._checkpoints = Checkpoints(output / "checkpoints")
         self._publisher = Publisher(output / "model", self.settings.keep)
         self._scorer = batch_scorer(job, step.model)
-        self._evaluator = Evaluator(job, step.model)
+        self._given, self._evaluator = job, Evaluator(job, step.model)
         self._pieces = Pieces(job, scratch / "pieces")
         self._lessons: Lessons | None = None  # until a first sound file or earlier weights
+        self._early: set[str] = set()  # files that could not start the model, but may follow
         self._mismatch: MismatchError | None = None
         self._newest: dict[Piece, Scored] = {}  # they decide on a version before they are learnt
         self._too_few: dict[str, tuple[Piece, Scored]] = {}
@@ -147,7 +148,8 @@ class Follower:
         return goes_on
 
     def _begin(self, state: State) -> None:
-        state.following = self.progress
+        state.following, self.job = self.progress, state.job
+        self._evaluator = Evaluator(self.job, self.step.model)
         self._lessons = Lessons(
             state, self.step, self._feed, self._checkpoints, self._journal, self._ledger
         )
@@ -199,6 +201,10 @@ class Follower:
         """The rows' scores, if they can be learnt from. The first such rows start a new model."""
         piece, columns = found.piece, self._columns(found.piece.start)
         try:
+            if self._lessons is None:  # the start settles how the log's cells are to be read
+                self.job = self._given
+                with suppress(InputError, tf.errors.OpError):  # `examine` tells whose fault it is
+                    self.job = self._first_state(piece).job
             rows = self._pieces.use(piece, lambda f: examine(self.job, f, columns, self._score))
             if self._lessons is None:
                 self._start_on(piece, rows)
@@ -217,11 +223,17 @@ class Follower:
             return None
 
     def _start_on(self, piece: Piece, rows: Scored) -> None:
-        if rows.metrics(self.job).auc is None:
-            raise InputError("a new model cannot start on rows that are all of one class")
         if reason := guard.collapse(rows.reading(None), self.progress.usual):
             raise UnusableError(reason)
-        self._begin(self._pieces.use(piece, lambda f: begin.from_file(self.job, self.step, f.url)))
+        self._early |= set() if rows.labels.all() else {piece.url}
+        if rows.metrics(self.job).auc is None:
+            raise InputError("a new model cannot start on rows that are all of one class")
+        self._begin(self._first_state(piece))
+        for url in sorted(self._early - {piece.url}):
+            self._intake.look_again(url)
+
+    def _first_state(self, piece: Piece) -> State:
+        return self._pieces.use(piece, lambda f: begin.from_file(self._given, self.step, f.url))
 
     def _columns(self, start: int = 0) -> list[str]:
         """Those that a file must have. A few rows from its middle may well lack a feature."""

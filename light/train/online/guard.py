@@ -16,6 +16,8 @@ AUC_DROP = 0.05
 ODDS_FACTOR = 3.0
 SURE = 3.5
 """In standard errors: a sound file is that far off by chance once in some thousands."""
+LEAST_ERROR_CLICKS = 2
+"""Or where clicks are rare, one click in a few rows would be many standard errors."""
 LIKELY = 1.5
 """Enough to wait for more rows, or to condemn a part of a delivery that has collapsed."""
 FIRST_PATIENCE = 2
@@ -162,6 +164,7 @@ def _signs(reading: Reading, usual: Sequence[Reading]) -> list[tuple[str, float]
         both = (rate * rows + found * reading.rows) / (rows + reading.rows)
         error = math.sqrt(both * (1 - both) * (1 / rows + 1 / reading.rows))
         text = f"its click rate is {found:.2%} where {rate:.2%} is usual"
+        error = max(error, LEAST_ERROR_CLICKS / reading.rows)
         signs.append((text, abs(found - rate) / error))
 
     if reading.auc is not None:

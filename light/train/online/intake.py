@@ -81,6 +81,14 @@ class Intake:
                 self._give_up(file, str(error))
                 return None
 
+    def look_again(self, url: str) -> None:
+        """At a file that was refused, though it has not changed."""
+        for record in self._ledger.with_hash(entry(url)):
+            if record.digest == BLANK:
+                self._ledger.remove(record)
+                self._withdraw(url)
+        self.waiting.setdefault(url, time.time_ns())
+
     def take(self, found: Found) -> None:
         """Notes the rows as dealt with, so that no copy of them is."""
         self._ledger.add(found.record)

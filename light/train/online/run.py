@@ -65,5 +65,5 @@ def following(
     ):
         step = build_step(job, build_model(job, layers))
         follower = Follower(job, step, folder, Journal(folder, logs), Path(scratch), earlier, feed)
-        write_job(job, folder)
+        write_job(follower.job, folder)
         yield follower

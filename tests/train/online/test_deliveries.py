@@ -76,8 +76,9 @@ def test_after_a_long_fault_no_sound_file_is_set_aside(site, bad):
 
 
 def rare(site, count=2000):
-    """About a fifth of the rows are clicks."""
-    return site.rows(count, y=lambda rows: rows["y"] & (rows["x"] > 0.7))
+    """About a quarter of the rows are clicks."""
+    noise = np.random.default_rng(0).logistic(size=count)
+    return site.rows(count, y=lambda rows: 2 * rows["x"] + noise > 2)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +100,14 @@ def test_an_untypical_first_file_spoils_nothing(site, no_exports, first):
             run.poll()
         assert (run.progress.learnt, site.set_aside()) == (7, {})
         assert auc_on_new_rows(site, run) > 0.8
+
+
+def test_small_first_files_that_have_no_click_by_chance_are_learnt_later(site, no_exports):
+    for name, every in (("a", 999), ("b", 999), ("c", 150)):
+        site.deliver(name, site.rows(301, y=lambda rows, n=every: np.arange(1, 302) % n == 0))
+    with site.follower() as run:
+        site.settle(run)
+        assert (run.state.examples, site.set_aside()) == (903, {})
 
 
 def test_a_backlog_outvotes_a_bad_first_delivery(site, no_exports):

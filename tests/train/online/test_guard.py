@@ -40,6 +40,12 @@ def test_a_worse_file_or_a_tiny_one_is_no_collapse():
     assert all(admitted([Reading(1e6, 0.15, 0.68), Reading(8, 0.0, None), Reading(10, 0.1, 0.3)]))
 
 
+def test_a_rare_click_in_a_few_rows_is_no_collapse():
+    progress = Progress(usual=[Reading(1e6, 0.0005, 0.75)])
+    assert judge(progress, Reading(1, 1.0, None), "a", 3) is None
+    assert judge(progress, Reading(9, 2 / 9, 0.8), "a", 3) is None
+
+
 def test_a_collapse_that_lasts_becomes_normal():
     assert admitted([FLIPPED] * 6) == [False] * 3 + [True] * 3
 
