@@ -32,13 +32,14 @@ def from_checkpoint(job: Job, step: Step, checkpoints: Checkpoints) -> State | N
             restore(checkpoints.best(state), step.variables)
         state.following = Progress(usual=_usual(state, step), published_steps=state.steps)
         state.epochs, state.positions, state.plan.listing = [], [b""], None
-    state.job = job
+    state.job = job.with_notation_of(state.job)
     return state
 
 
 def from_run(job: Job, step: Step, folder: Place) -> State:
     """Starts on the weights of an earlier run, and leaves out the files that they have seen."""
     earlier = inherit(job, step, folder)
+    job = job.with_notation_of(earlier.job)
     batch_size = job.train.batch_size or earlier.plan.batch_size
     plan = earlier.plan.model_copy(
         update={"run": uuid.uuid4().hex, "batch_size": batch_size, "listing": None}

@@ -152,3 +152,18 @@ def test_tensorboard_gets_the_steps_and_the_readers_times(site):
         run.poll()
     tags = EventAccumulator(str(site.output / "tensorboard")).Reload().Tags()["tensors"]
     assert {"arriving/auc", "train/loss", "input/parse_us_per_example"} <= set(tags)
+
+
+def test_what_the_first_file_shows_of_the_logs_notation_is_kept(site, tmp_path):
+    def signed():
+        return site.rows(701, y=lambda rows: 2 * rows["y"] - 1)
+
+    for count in (1, 2):
+        site.deliver(str(count), signed())
+        with site.follower() as run:
+            run.poll()
+            assert run.state.examples == count * 701
+    site.deliver("3", signed())
+    with site.follower(tmp_path / "next", init_from=site.output) as heir:
+        heir.poll()
+        assert heir.state.examples == 701
