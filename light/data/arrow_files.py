@@ -85,7 +85,7 @@ class JsonLinesFile(TableFile):
         super().__init__(url, list(tables.roots(next(self._parts(), pa.table({})).schema)))
 
     def estimate_rows(self) -> float:
-        return self._lines.estimate
+        return max(self._lines.estimate, 1) if self.stored else 0
 
     def read(self, names: Sequence[str] | None, rows: range | None = None) -> Batches:
         return _numbered(self._parts())

@@ -33,6 +33,8 @@ class Columns(BaseModel):
 
     text: list[str]
     """Those that hold strings."""
+    not_integers: list[str] = []
+    """Those of them whose strings an int64 input could not stand for."""
     complete: list[str]
     """Those that nearly every row has. Other files must have them too."""
 

@@ -149,8 +149,9 @@ def _describe(
             if name not in columns and all(each.has(name) is None for each in found.files):
                 raise absent(next(each for each in found.files if each.rows), name, names)
     text = [name for name in job.features if name in columns and _needs_text(columns[name])]
+    words = [n for n in text if job.features[n].kind != "number" and not _fit_int64(columns[n])]
     if earlier is None:
-        return Columns(text=text, complete=complete)
+        return Columns(text=text, not_integers=words, complete=complete)
     needed = [name for name in earlier.complete if not job.features[name].optional]
     require(found.files, log.source(job.data, files), needed)
     for name in needed:
@@ -161,14 +162,13 @@ def _describe(
                 "in every row, but the earlier run nearly always had it. Fix the log, or set "
                 f"features.{name}.optional to true in a job file."
             )
-    for name in set(text) - set(earlier.text):
-        if job.features[name].kind != "number" and not _fit_int64(columns[name]):
-            raise InputError(
-                f'{", ".join(job.data.train)}: "{name}" holds ids that are not integers, but the '
-                "earlier export takes it as int64, and its callers would be refused. Fix the "
-                "column, or train a new model without --init-from."
-            )
-    return Columns(text=earlier.text, complete=needed)
+    if changed := [name for name in words if name not in earlier.text]:
+        raise InputError(
+            f'{", ".join(job.data.train)}: "{changed[0]}" holds ids that are not integers, but the '
+            "earlier export takes it as int64, and its callers would be refused. Fix the column, "
+            "or train a new model without --init-from."
+        )
+    return earlier.model_copy(update={"complete": needed})
 
 
 def _needs_text(column: Column) -> bool:

@@ -65,6 +65,17 @@ def list_files(files: Files, *, timeout: float = 60.0) -> list[File]:
     return found
 
 
+def table_around(url: str, *, timeout: float = 60.0) -> tuple[str, str] | None:
+    """The URL and the format of the table, such as Delta, that this file lies in."""
+    store, path = locate(url)
+    with closing(Worker(cancelled=lambda: False)) as worker:
+        search = _Search(store, lambda request: worker.call(request, timeout))
+        search.tables = table_formats.tables_in([path])
+        search.look_above(posixpath.dirname(path))
+    around = (table for table in search.tables if path.startswith(f"{table}/"))
+    return next(((store.url(table), search.tables[table]) for table in around), None)
+
+
 def common_folder(files: Files) -> str:
     """The deepest folder that all these entries name, with a final "/"."""
     paths = [locate(e.url if isinstance(e, File) else e)[1] for e in _entries(files)]
@@ -89,7 +100,7 @@ class _Search:
     def __init__(self, store: Store, call: Callable[[Callable[[], Any]], Any]) -> None:
         self._store = store
         self._call = call
-        self._tables: dict[str, str] = {}  # their formats, by folder
+        self.tables: dict[str, str] = {}  # their formats, by folder
         self._live: dict[str, set[str]] = {}
         self._asked: set[str] = set()  # the folders that were looked at for a table's log
 
@@ -102,12 +113,12 @@ class _Search:
             if self._store.is_hadoop:
                 require_namenode(self._info("/"))
             raise InputError(f"No file matches {entry}.")
-        self._look_above(root if info.type == fs.FileType.Directory else posixpath.dirname(root))
-        for folder in self._tables:
+        self.look_above(root if info.type == fs.FileType.Directory else posixpath.dirname(root))
+        for folder in self.tables:
             self._keep_live(folder, sizes, [m.path for m in matches if not m.is_file])
         return [File(self._store.url(path), sizes[path]) for path in sorted(sizes)]
 
-    def _look_above(self, folder: str) -> None:
+    def look_above(self, folder: str) -> None:
         """A partition, or a file that is named alone, may be part of a table too."""
         while folder.strip("/") and folder not in self._asked:
             self._asked.add(folder)
@@ -123,7 +134,7 @@ class _Search:
     def _keep_live(self, table: str, sizes: dict[str, int], whole_folders: list[str]) -> None:
         inside = [path for path in sizes if path.startswith(f"{table}/")]
         if inside and table not in self._live:
-            self._live[table] = table_formats.live_files(self._store, table, self._tables[table])
+            self._live[table] = table_formats.live_files(self._store, table, self.tables[table])
         live, below = self._live.get(table, set()), tuple(f"{path}/" for path in whole_folders)
         for path in set(inside) - live:
             del sizes[path]
@@ -163,7 +174,7 @@ class _Search:
             children = self._info(fs.FileSelector(folder.path, recursive=recursive))
         else:  # a selector would pass over broken links in silence
             children = self._info([entry.path for entry in os.scandir(folder.path)])
-        self._tables |= table_formats.tables_in(child.path for child in children)
+        self.tables |= table_formats.tables_in(child.path for child in children)
         return children
 
     def _info(self, query: str | list[str] | fs.FileSelector) -> Any:

@@ -92,7 +92,8 @@ def refit(state: State, step: Step, url: str) -> None:
     before, now = state.plan.columns, plan.columns
     state.plan.batch_size = max(state.plan.batch_size, plan.batch_size)
     state.plan.columns = Columns(
-        text=[name for name in state.job.features if name in before.text + now.text],
+        text=[n for n in state.job.features if n in before.text or n in now.not_integers],
+        not_integers=[n for n in state.job.features if n in before.not_integers + now.not_integers],
         complete=[name for name in before.complete if name in now.complete],
     )
 

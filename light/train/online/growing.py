@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import IO, Any, NamedTuple
 
-import pyarrow as pa
 from cachetools import LRUCache
 from zlib_ng import zlib_ng
 
 from light._native import core
+from light.data.lines import codec_of, unpacked
 from light.errors import InputError
 from light.job import Job
 from light.train.ledger import Content
@@ -20,7 +20,6 @@ _HEAD = 256 << 10
 _HEADER_LINES = 200
 _QUOTED = 64 << 10  # a quote that stays open for longer is a stray one
 _RECORD_HEADER, _RECORD_OVERHEAD = 12, 16
-_CODECS = {b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2", b"\x04\x22\x4d\x18": "lz4"}
 _GZIP_OR_ZLIB = re.compile(rb"\x1f\x8b|\x78[\x9c\xda]")
 
 
@@ -53,8 +52,7 @@ class Rows:
         stream.seek(0)
         magic, self.codec = stream.read(_RECORD_HEADER) or b"", None
         if not core.starts_with_record(magic):
-            known = (name for mark, name in _CODECS.items() if magic.startswith(mark))
-            self.codec = "gzip" if _GZIP_OR_ZLIB.match(magic) else next(known, None)
+            self.codec = "gzip" if _GZIP_OR_ZLIB.match(magic) else codec_of(magic)
         self._head = b""
         with closing(self._blocks(0, _HEAD)) as blocks:  # type: ignore[type-var]
             while len(self._head) < _HEAD and (block := next(blocks, None)) is not None:
@@ -176,28 +174,16 @@ class Rows:
 
     def _unpack(self) -> Iterator[tuple[int, bytes]]:
         """pyarrow does not tell data that is cut from data that is damaged."""
-        self._stream.seek(0)
-        source = pa.PythonFile(_Borrowed(self._stream), "r")
         offset, self._ended = 0, False
         try:
-            with pa.input_stream(source, self.codec) as unpacked:
-                while block := unpacked.read(_QUOTED):
+            with unpacked(self._stream) as content:
+                while block := content.read(_QUOTED):
                     yield offset, block
                     offset += len(block)
             self._ended = True
         except OSError as error:
             if self._url in str(error):  # the store's errors all name the file
                 raise
-
-
-class _Borrowed(io.RawIOBase):
-    """pyarrow closes the files that it is given."""
-
-    def __init__(self, stream: io.RawIOBase) -> None:
-        self.read = stream.read  # type: ignore[method-assign]
-
-    def readable(self) -> bool:
-        return True
 
 
 def _words(line: bytes) -> set[bytes]:

@@ -6,6 +6,7 @@ import time
 from typing import NamedTuple
 
 from light.data.stores import File, open_file
+from light.data.stores.listing import table_around
 from light.errors import InputError
 from light.job import Follow, Job
 from light.train.ledger import BLANK, Content, Ledger, Record, entry
@@ -50,11 +51,12 @@ class Intake:
         self.waiting: dict[str, int] = {}
         """The files to look at, and when each was found."""
         self._unfinished: dict[str, tuple[Arrival, int]] = {}  # with the polls that left it alone
+        self._plain_folders: set[str] = set()  # as of this poll
         self._first_poll = 0
 
     def poll(self) -> None:
         urls, now = self._watcher.poll(), time.time_ns()
-        self._first_poll = self._first_poll or now
+        self._first_poll, self._plain_folders = self._first_poll or now, set()
         for url, (file, polls) in self._unfinished.items():
             self._unfinished[url] = file, polls + 1
             urls += [url] if polls + 1 in (QUIET_POLLS, STALE_POLLS) else []
@@ -74,6 +76,7 @@ class Intake:
             del self._unfinished[url]
         if file is None or self._ledger.knows(file.edition):
             return None
+        self._refuse_table(url)
         with open_file(File(url, file.size)) as stream:
             try:
                 return self._look(file, stream)
@@ -134,6 +137,18 @@ class Intake:
             self._ledger.add_bare(piece.url)  # format 1 began it, and it must not begin again
         self._report(piece.url, "it was changed or removed before all of it was learnt")
         self._progress.missing = [*self._progress.missing, piece][-MISSING_KEPT:]
+
+    def _refuse_table(self, url: str) -> None:
+        """A table writes old rows to new files whenever it compacts, updates or deletes."""
+        if (folder := posixpath.dirname(url)) in self._plain_folders:
+            return
+        if table := table_around(url, timeout=lookups.TIMEOUT_SECONDS):
+            raise InputError(
+                f"{table[0]} is a table in {table[1]} format, which --follow cannot follow: its "
+                "new files may hold old rows. Follow plain files, or train each day on that "
+                "day's rows with --init-from."
+            )
+        self._plain_folders.add(folder)
 
     def _look(self, file: Arrival, stream: io.RawIOBase) -> Found | None:
         content, ledger = Content(stream), self._ledger

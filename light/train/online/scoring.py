@@ -6,18 +6,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import tensorflow as tf
 
-import light.data
 from light.command import plain_message
+from light.data.scan import FileColumns, glance
 from light.data.stores import File
 from light.errors import InputError
 from light.job import Job
 from light.train import log
+from light.train.columns import check_columns
 from light.train.divergence import HUGE_WEIGHT
 from light.train.evaluate import BATCH_SIZE
 from light.train.metrics import Metrics, measure
 from light.train.online import onednn
 from light.train.online.progress import Reading
-from light.train.survey import check_columns
 
 STORE_ERRORS = (
     tf.errors.UnavailableError,
@@ -93,13 +93,14 @@ def examine(job: Job, file: File, columns: list[str], scored: Callable[[File], S
     """The scores of a file that has these `columns` and can be learnt from, or UnusableError."""
     kind = UnusableError
     try:
-        head = light.data.sample([file], 1, log.file_format(job.data)) if file.size else None
-        if not head:
+        seen = FileColumns(file)
+        glance([seen], log.source(job.data, [file]), ())
+        if not seen.rows:
             kind = EmptyError
             raise InputError("it has no rows")
-        if set(columns) & set(head.column_names):
+        if any(seen.has(name) is not None for name in columns):
             kind = MismatchError
-        check_columns(job, [file.url], columns)
+        check_columns(job, [file], columns)
         kind = UnusableError
         rows = scored(file)
     except STORE_ERRORS as error:

@@ -7,18 +7,20 @@ import shutil
 import zlib
 from pathlib import Path
 
+import deltalake
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from light import job as jobs
+from light.errors import InputError
 from light.train import log, train
 from light.train.online import intake
 from light.train.online.lessons import Lessons
 from light.train.online.run import following
 from light.train.preemption import Preempted
-from tests.data.logs import example, write_records
+from tests.data.logs import example, write_records, write_table
 
 pytestmark = pytest.mark.usefixtures("no_exports")
 
@@ -37,6 +39,10 @@ def parquet(rows):
     return stream.getvalue()
 
 
+def in_format(rows, folder, format):
+    return write_table(folder / format, rows.to_pydict(), format).read_bytes()
+
+
 FORMATS = {
     "a.csv": lambda rows, _: text(rows),
     "titled.csv": lambda rows, _: b"Report of the day\n" + text(rows).replace(b"\n", b"\r\n"),
@@ -47,7 +53,11 @@ FORMATS = {
     "a.tfrecord": records,
     "a.gz": lambda rows, folder: gzip.compress(records(rows, folder)),
     "a.parquet": lambda rows, _: parquet(rows),
+    "a.jsonl": lambda rows, folder: in_format(rows, folder, "jsonl"),
+    "a.orc": lambda rows, folder: in_format(rows, folder, "orc"),
+    "a.arrow": lambda rows, folder: in_format(rows, folder, "arrow"),
 }
+WITH_FOOTER = "a.parquet", "a.orc", "a.arrow"
 
 
 def append(path, data):
@@ -81,7 +91,7 @@ def test_a_file_written_slowly_is_learnt_whole(site, tmp_path, learnt, name):
             for step in steps:
                 append(site.log / name, data[cuts[step] : cuts[step + 1]])
                 site.settle(run) if step % 3 == 0 else run.poll()
-            if name != "a.csv.zst" and name != "a.parquet":
+            if name != "a.csv.zst" and name not in WITH_FOOTER:
                 assert learnt
     np.testing.assert_array_equal(sorted(learnt), np.sort(rows["x"].to_numpy().astype("float32")))
     metrics = site.metrics()
@@ -204,3 +214,11 @@ def test_a_format_1_checkpoint_goes_on(site, tmp_path, monkeypatch):
     with following(job, site.output) as run:
         run.poll()
         assert (run.state.examples, run.progress.learnt, run.progress.set_aside) == (1703, 3, 1)
+
+
+def test_a_delta_table_is_not_followed(site):
+    deltalake.write_deltalake(
+        site.log, site.rows(day=lambda rows: rows["item"] % 2), partition_by="day"
+    )
+    with site.follower() as run, pytest.raises(InputError, match="Delta format.*cannot follow"):
+        run.poll()
