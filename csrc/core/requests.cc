@@ -56,6 +56,7 @@ void Shrink(Block& block, Pool& pool) {
 }
 
 void ShrinkTable(Block& block) {
+  if (3 * int64_t(block.rows.size()) > 2 * block.table->rows) return;
   block.rows.shrink_to_fit();
   std::vector<int64_t> kept;
   for (Row& row : block.rows) {
@@ -104,7 +105,7 @@ void RequestFilter::Apply(Block& block, Pool& pool) {
   }
   block.rows.resize(kept);
   if (!block.table) Shrink(block, pool);
-  if (block.table && plan_.passes * plan_.parts > 1) ShrinkTable(block);
+  if (block.table && plan_.shuffle_buffer) ShrinkTable(block);
 }
 
 }  // namespace light

@@ -1,6 +1,7 @@
 """A shuffle that spans the log."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 
@@ -70,3 +71,16 @@ def test_a_request_of_no_end_is_refused(tmp_path):
     write_table(tmp_path / "log", {"i": range(100_001), "k": [0] * 100_001}, "parquet")
     with pytest.raises(tf.errors.InvalidArgumentError, match='row 100001: .*"k"'):
         indices(tmp_path, group_by="k")
+
+
+@pytest.mark.parametrize("options", [{"subset": (0, 0.01)}, {"passes": 100}])
+def test_a_window_of_scattered_rows_does_not_hold_the_log(tmp_path, options):
+    text = np.arange(300_000).astype("U100") + "x" * 90
+    for part in range(6):
+        write_table(tmp_path / str(part), {"x": text}, "parquet")
+    spec, before = {"x": tf.io.FixedLenFeature([], tf.string)}, pa.total_allocated_bytes()
+    batches = iter(
+        light.data.read(tmp_path, spec, 9, shuffle_buffer=10**5, cycle_length=1, **options)
+    )
+    next(batches)
+    assert pa.total_allocated_bytes() - before < 0.4 * 6 * 300_000 * 95
