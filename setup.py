@@ -42,7 +42,7 @@ CXX = shlex.split(os.environ.get("CXX", "c++"))
 FLAGS = ["-std=c++17", "-O3", "-DNDEBUG", "-fPIC", "-pthread", "-fno-semantic-interposition"]
 FLAGS += ["-Wall", "-Icsrc", "-DFMT_HEADER_ONLY", *shlex.split(os.environ.get("CXXFLAGS", ""))]
 
-# Each *.simd.cc is compiled once for each of these; csrc/core/simd.h picks one at run time.
+# Each *.simd.cc is compiled once for each of these; csrc/base/simd.h picks one at run time.
 INSTRUCTION_SETS = {"portable": []}
 if platform.machine() == "x86_64":
     INSTRUCTION_SETS["avx2"] = ["-march=x86-64-v3", "-mpclmul"]
@@ -106,15 +106,15 @@ class BuildNative(build_ext):
         bindings = Path(self.get_ext_fullpath(self.extensions[0].name))
         output = bindings.parent
         output.mkdir(parents=True, exist_ok=True)
-        kernels = self.units("ops", kernel_flags)
-        python = self.units("python", binding_flags)
-        core = self.units("core", core_flags)
+        kernels = self.units("bindings/tensorflow/*.cc", kernel_flags)
+        python = self.units("bindings/python/*.cc", binding_flags)
+        core = self.units("*/*.cc", core_flags)
 
         wanted = core if self.core_only else kernels + python + core
         stale = [unit.command() for unit in wanted if not unit.is_current()]
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             list(pool.map(subprocess.check_call, stale))
-        self.link(core, output / "liblight.so", ["-Wl,--version-script=csrc/core/exports", "-ldl"])
+        self.link(core, output / "liblight.so", ["-Wl,--version-script=csrc/base/exports", "-ldl"])
         if self.core_only:
             return
 
@@ -125,15 +125,17 @@ class BuildNative(build_ext):
         self.link(python, bindings, with_core)
         (output / "tensorflow_version.txt").write_text(TENSORFLOW_MINOR)
 
-    def units(self, folder: str, flags: Callable[[], list[str]]) -> list[Unit]:
+    def units(self, pattern: str, flags: Callable[[], list[str]]) -> list[Unit]:
         """Portable objects come first: of two copies of an inline function, the first is kept."""
         settings = zlib.crc32(repr([CXX, FLAGS, INSTRUCTION_SETS]).encode())
-        objects = Path("build", f"tensorflow-{TENSORFLOW.version}-{settings:x}", folder)
-        objects.mkdir(parents=True, exist_ok=True)
-        sources = sorted(Path("csrc", folder).glob("*.cc"))
+        objects = Path("build", f"tensorflow-{TENSORFLOW.version}-{settings:x}")
+        sources = sorted(Path("csrc").glob(pattern))
+        for source in sources:
+            (objects / source.parent).mkdir(parents=True, exist_ok=True)
         vector = [source for source in sources if source.name.endswith(".simd.cc")]
-        return [Unit(s, objects / f"{s.stem}.o", flags, []) for s in sources if s not in vector] + [
-            Unit(s, objects / f"{s.stem}.{isa}.o", flags, [f"-DLIGHT_ISA={isa}", *isa_flags])
+        plain = [source for source in sources if source not in vector]
+        return [Unit(s, objects / s.with_suffix(".o"), flags, []) for s in plain] + [
+            Unit(s, objects / s.with_suffix(f".{isa}.o"), flags, [f"-DLIGHT_ISA={isa}", *isa_flags])
             for isa, isa_flags in INSTRUCTION_SETS.items()
             for s in vector
         ]

@@ -13,7 +13,7 @@ from rich.console import Console
 from benchmarks import report, suites
 from benchmarks.harness import DOCS, Row
 from benchmarks.runner import in_own_process
-from light.command import plain_errors, start_tensorflow
+from light.cli.command import plain_errors, start_tensorflow
 
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 QUICK = ["ops", "input", "inflate", "hdfs", "coarse", "attention", "pcdf", "serving"]

@@ -17,10 +17,10 @@ from matplotlib.figure import Figure
 
 import light.job
 from benchmarks.harness import DOCS
-from light.command import start_tensorflow
-from light.exports import versions
-from light.job.ranking import auc
-from light.train import simulator
+from light.cli.command import start_tensorflow
+from light.export import versions
+from light.job.inference.ranking import auc
+from light.logs import simulator
 
 PLOT = DOCS / "drift.png"
 APPEAL = 1.2  # the spread of items' logits
@@ -52,8 +52,8 @@ def play(story: Story, folder: Path, **sections: dict[str, object]) -> list[Hour
     """Scores each hour with the two exports, and then hands it to the follower."""
     import tensorflow as tf
 
-    from light.train.online.run import following
-    from light.train.online.scoring import score
+    from light.online.run import following
+    from light.online.scoring import score
 
     (folder / "log").mkdir()
     (folder / "job.yaml").write_text(simulator.JOB)

@@ -11,10 +11,10 @@ from benchmarks.contenders import drain, input_race, light_batches
 from benchmarks.harness import Row, pin
 from benchmarks.workloads import Column
 from light._native import core
-from light.data.formats import detect
-from light.data.tables import is_list
+from light.data.formats.arrow_types import is_list
+from light.data.formats.detection import detect
 from light.errors import InputError
-from light.job.traits import is_text
+from light.job.inference.traits import is_text
 
 _MOST_BYTES = 200 << 20  # whole files, until there are so many
 

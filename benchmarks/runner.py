@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from benchmarks.harness import Row, pin
-from light.command import start_tensorflow
+from light.cli.command import start_tensorflow
 
 # These start a baseline's server that cannot be told to listen on loopback only.
 OFFLINE = {"workers"}

@@ -8,8 +8,9 @@ import tensorflow as tf
 
 from benchmarks.harness import Run
 from benchmarks.workloads import BUCKETS, LABEL, Workload
+from light.logs.batching import Rows
 from light.models import Architecture, ClickModel, Feature
-from light.train.step import Rows, Step
+from light.train.step import Step
 
 BATCH = 2048
 DIM = 16

@@ -14,8 +14,8 @@ from unittest.mock import patch
 
 import psutil
 
-from light.command import start_tensorflow
-from light.train import cli
+from light.cli import train
+from light.cli.command import start_tensorflow
 
 
 def main(result: str, *arguments: str) -> None:
@@ -41,7 +41,7 @@ def main(result: str, *arguments: str) -> None:
             super().step(state, loss)
 
     with patch("light.train.run.LiveReporter", Timed):
-        cli.main(arguments)
+        train.main(arguments)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     times = {"first_step": first_step, "passes": passes, "end": now(), "peak_bytes": peak}
     Path(result).write_text(json.dumps(times))

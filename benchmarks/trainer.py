@@ -8,17 +8,17 @@ from benchmarks.steps import BATCH, DIM
 from benchmarks.workloads import BUCKETS, COARSE, LABEL
 from light import gpu, workers
 from light import job as jobs
-from light.train import log
+from light.logs import batching
 from light.train.build import build_model, build_step
 from light.train.feed import own_feed
 from light.train.loop import stepper_for
-from light.train.outcome import Outcome, Wishes
+from light.train.step_result import Signals, StepResult
 
 
 class Pass(NamedTuple):
     """One worker's account of one pass over the log."""
 
-    steps: list[Outcome]
+    steps: list[StepResult]
     cpu_seconds: float
 
     @property
@@ -43,14 +43,14 @@ def coarse_job(files: list[str]) -> jobs.Job:
 def trainer(job: jobs.Job, gpu_memory: str | None = None) -> Callable[[], Pass]:
     """Unless the job says otherwise, the workers together take `BATCH` rows a step."""
     gpu.claim(gpu_memory)
-    team = workers.join()
-    stepper = stepper_for(team)(job, build_step(job, build_model(job)), Wishes, own_feed())
-    specs = log.training_specs(job)
+    group = workers.join()
+    stepper = stepper_for(group)(job, build_step(job, build_model(job)), Signals, own_feed())
+    specs = batching.training_specs(job)
     options = {
-        "batch_size": (job.train.batch_size or BATCH) // team.size,
-        "shard": (team.rank, team.size),
+        "batch_size": (job.train.batch_size or BATCH) // group.size,
+        "shard": (group.rank, group.size),
     }
-    batches = log.read(job, job.data.train, specs, positions=True, **options)
+    batches = batching.read(job, job.data.train, specs, positions=True, **options)
 
     def one_pass() -> Pass:
         started = time.process_time()

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from light.__main__ import COMMANDS
+from light.cli.main import COMMANDS
 
 
 def light(*arguments, module="light"):

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import light
-from light.__main__ import COMMANDS
+from light.cli.main import COMMANDS
 from light.train import simulate
 from tests.serve.servers import Server
 

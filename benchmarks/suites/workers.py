@@ -16,7 +16,7 @@ from benchmarks.suites import pcdf
 from benchmarks.trainer import Pass, coarse_job
 from benchmarks.workloads import CACHE, COARSE, LABEL
 from light import job as jobs
-from light.train.simulator import simulate
+from light.logs.simulator import simulate
 from light.workers import Placement, rendezvous
 
 CORES = 2

@@ -1,4 +1,4 @@
-"""csrc/python/. The headers in csrc/core/ describe these types."""
+"""csrc/bindings/python/. The headers in csrc/ describe these types."""
 
 from enum import Enum, auto
 from typing import Any, Self

@@ -2,8 +2,8 @@ from .counting import Counters as Counters
 from .counting import counters as counters
 from .dataset import read as read
 from .dataset import records as records
-from .delimited import Csv as Csv
 from .faults import explain as explain
+from .formats.delimited import Csv as Csv
 from .options import Options as Options
 from .sampling import estimate_rows as estimate_rows
 from .sampling import sample as sample

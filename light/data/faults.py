@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -56,3 +57,13 @@ def explain(error: BaseException) -> str:
     message = getattr(error, "message", str(error))
     message = re.split(r"\n\s*\[\[| \[Op:", message)[0].strip()
     return re.sub(r"^(\{\{.*?\}\} )+", "", message.rpartition("\n")[2])
+
+
+def plain_message(error: Exception) -> str | None:
+    """What to tell the user; None if the error is a bug, which needs its traceback."""
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    tensorflow = sys.modules.get("tensorflow")
+    if tensorflow is None or not isinstance(error, tensorflow.errors.OpError):
+        return None
+    return explain(error)

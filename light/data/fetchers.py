@@ -6,9 +6,9 @@ import time
 import pyarrow as pa
 
 from light._native import core
-from light.data import lines, tables
 from light.data.faults import DamageError, damage_at, report
-from light.data.parquet import ParquetFile
+from light.data.formats import arrow_types, lines
+from light.data.formats.parquet import ParquetFile
 from light.data.source import Source
 from light.data.stores import File, request_size
 
@@ -76,7 +76,8 @@ class _Tables:
             counted = time.thread_time_ns()
             for first_row, arrays in batches:
                 cast = [
-                    tables.conform(*pair, split.url) for pair in zip(arrays, columns, strict=True)
+                    arrow_types.conform(*pair, split.url)
+                    for pair in zip(arrays, columns, strict=True)
                 ]
                 core.count_inflate(time.thread_time_ns() - counted)
                 counted = time.thread_time_ns()

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from light.data.delimited import Csv
+from light.data.formats.delimited import Csv
 from light.data.specs import check_count
 from light.errors import InputError
 

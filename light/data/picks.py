@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from light.data import tables
-from light.data.raw import Piece
+from light.data.formats import arrow_types
+from light.data.formats.raw import Piece
 
 GOLDEN = (math.sqrt(5) - 1) / 2
 """Its multiples, modulo 1, are spread evenly however many of them are taken."""
@@ -55,7 +55,7 @@ class Picks:
         facts = np.concatenate([np.empty(0, _FACTS), *(part.facts for part in parts)])
         is_fair = np.zeros(len(facts), bool)
         is_fair[np.argsort(facts["fair"], kind="stable")[: self._fair]] = True
-        table = tables.join([part.rows for part in parts], [len(part.facts) for part in parts])
+        table = arrow_types.join([part.rows for part in parts], [len(part.facts) for part in parts])
         return table, is_fair, facts["label"]
 
     def _wanted(self, fair: np.ndarray, own: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from light._native import core
 from light.data import fetch, sharding
-from light.data.cells import ListFormat
+from light.data.formats.arrow_types import Wanted
+from light.data.formats.cells import ListFormat
 from light.data.options import Options
 from light.data.source import Source
 from light.data.specs import check_count
 from light.data.stores import File
-from light.data.tables import Wanted
 from light.errors import InputError
 
 _LOCAL_BUFFER, _REMOTE_BUFFER = 1 << 20, 16 << 20

@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from light._native import core
-from light.data import cells, examples, tables, text_types
-from light.data.cells import BadValueError, ListFormat
-from light.data.delimited import Csv
+from light.data.formats import arrow_types, cells, examples, text_types
+from light.data.formats.arrow_types import Wanted
+from light.data.formats.cells import BadValueError, ListFormat
+from light.data.formats.delimited import Csv
+from light.data.formats.raw import open_raw
+from light.data.formats.table_file import folder_columns
 from light.data.options import Options
-from light.data.raw import open_raw
 from light.data.scan import scan
 from light.data.source import Source
 from light.data.stores import File, Files, list_files
 from light.data.stores.listing import common_folder
-from light.data.table_file import folder_columns
-from light.data.tables import Wanted
 from light.errors import InputError
 
 _ESTIMATED_FILES = 16
@@ -61,7 +61,7 @@ def head(
             parts.append(piece.take(np.arange(counts[-1])))
             if sum(counts) == rows:
                 break
-    table = tables.join(parts, counts[1:])
+    table = arrow_types.join(parts, counts[1:])
     if source.format == "tfrecord" and parts:
         table = examples.to_columns(table, columns)
     return table, raw.schemaless

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from light.data import examples, tables
 from light.data.faults import DamageError, report
+from light.data.formats import arrow_types, examples
+from light.data.formats.raw import RawFile, open_raw
 from light.data.picks import GOLDEN, Picks
-from light.data.raw import RawFile, open_raw
 from light.data.source import Source
 from light.data.stores import File
 
@@ -36,7 +36,7 @@ class FileColumns:
 
     def has(self, name: str) -> bool | None:
         """Whether the column has a value in this file; None if it is not there at all."""
-        return self.names.get(tables.find(name, self.names) or name)
+        return self.names.get(arrow_types.find(name, self.names) or name)
 
     def add(self, raw: RawFile) -> None:
         self.rows += raw.rows

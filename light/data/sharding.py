@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate
 
 from light._native import core
+from light.data.formats.table_file import folder_columns
 from light.data.stores import File
-from light.data.table_file import folder_columns
 
 SCALE = 2**64
 """A share of a file is a range of the numbers below this."""

@@ -7,15 +7,15 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from light.data import formats, tables
-from light.data.arrow_files import IpcFile, JsonLinesFile, OrcFile
-from light.data.delimited import Csv, CsvFile
 from light.data.faults import DamageError
+from light.data.formats import arrow_types, detection
+from light.data.formats.arrow_files import IpcFile, JsonLinesFile, OrcFile
+from light.data.formats.arrow_types import Wanted
+from light.data.formats.delimited import Csv, CsvFile
+from light.data.formats.parquet import ParquetFile
+from light.data.formats.table_file import TableFile
 from light.data.options import Options
-from light.data.parquet import ParquetFile
 from light.data.stores import File, open_file
-from light.data.table_file import TableFile
-from light.data.tables import Wanted
 from light.errors import InputError, suggestion
 
 
@@ -28,7 +28,9 @@ class Source(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, files: Sequence[File], columns: Sequence[Wanted], options: Options) -> Self:
-        format = options.format or formats.detect(files, [c.name for c in columns], options.timeout)
+        format = options.format or detection.detect(
+            files, [c.name for c in columns], options.timeout
+        )
         return cls(
             format="csv" if isinstance(format, Csv) else format,
             csv=format if isinstance(format, Csv) else Csv(),
@@ -66,7 +68,7 @@ class Source(BaseModel, frozen=True):
             try:
                 with self.open_table(file) as table:
                     known = set(table.names)
-                    missing = [name for name in missing if not tables.find(name, known)]
+                    missing = [name for name in missing if not arrow_types.find(name, known)]
                     if missing:
                         table.check_header()
                     first = first or (table.names and (file.url, table.names))

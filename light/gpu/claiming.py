@@ -2,7 +2,7 @@
 
 import os
 
-from light.command import start_tensorflow
+from light.cli.command import start_tensorflow
 from light.errors import InputError
 from light.gpu.cards import Card, visible_cards
 from light.gpu.memory import Memory, memory_limit

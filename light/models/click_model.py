@@ -129,8 +129,8 @@ class ClickModel(keras.Model):
             units = self.mid_stage.hidden(self.encoder, batch, splits, state, target)
         units = _apply(self.mid_layer, units, training)
         logits = self.mid_head([units]) + self.prior.value  # [rows, 1]
-        keepsake = [self.post_stage.keepsake(batch, target)] if self.post_stage else []
-        return tf.concat([logits, units, *keepsake], axis=1), tf.reshape(logits, [-1])
+        ad_context = [self.post_stage.ad_context(batch, target)] if self.post_stage else []
+        return tf.concat([logits, units, *ad_context], axis=1), tf.reshape(logits, [-1])
 
     def _post(
         self,

@@ -28,7 +28,7 @@ class PostStage(keras.layers.Layer):
         self.tower = Tower(architecture.hidden[-1:])
         self.built = True
 
-    def keepsake(self, batch: Batch, target: tf.Tensor) -> tf.Tensor:
+    def ad_context(self, batch: Batch, target: tf.Tensor) -> tf.Tensor:
         """What this stage needs of the ad, which it does not see: its target, then its ids."""
         ids = [tf.cast(_shortened(batch[own])[:, None], tf.float32) for _, own in self._pairs()]
         return tf.concat([target, *ids], axis=1)
@@ -41,7 +41,7 @@ class PostStage(keras.layers.Layer):
         state: tf.Tensor | None,
         carried: tf.Tensor,
     ) -> tf.Tensor:
-        """From the mid stage's hidden units followed by the keepsake, to this stage's units."""
+        """From the mid stage's hidden units followed by the ad_context, to this stage's units."""
         pairs = self._pairs()
         hidden, target, own = tf.split(carried, [-1, self.architecture.dim, len(pairs)], axis=1)
         results = Behaviours.ranked(self.architecture.group("organic"), batch)

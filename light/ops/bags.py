@@ -8,7 +8,7 @@ import tensorflow as tf
 from light.ops import segments
 
 # Dropout compares a 16-bit hash of the table row and the seed with a threshold.
-# csrc/core/bags.cc holds the same rule.
+# csrc/tables/bags.cc holds the same rule.
 _DROPOUT_RANGE = 1 << 16
 _DROPOUT_FACTOR = 0x5BD1E995
 

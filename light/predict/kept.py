@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from light.data import cells, examples, sampling, tables
-from light.data.raw import open_raw
+from light.data import sampling
+from light.data.formats import arrow_types, cells, examples
+from light.data.formats.raw import open_raw
 from light.data.source import Source
 from light.data.stores import File
 
@@ -17,7 +18,7 @@ class Kept:
     def __init__(self, source: Source, files: Sequence[File], names: Sequence[str]) -> None:
         self._source, self._files, self._names = source, files, names
         forms = {typed.schema: typed[:1] for _, typed in self._pieces()}
-        found = tables.join(list(forms.values()), [1] * len(forms)).schema
+        found = arrow_types.join(list(forms.values()), [1] * len(forms)).schema
         self.schema = pa.schema((name, found.field(name).type) for name in names)
         self._rest, self._held = self._conformed(), self.schema.empty_table()
 
@@ -34,8 +35,8 @@ class Kept:
             columns = []
             for field in self.schema:
                 column = (raw if cells.is_text(field.type) else typed)[field.name].combine_chunks()
-                if tables.is_list(field.type) and not tables.is_list(column.type):
-                    column = tables.as_lists(column)
+                if arrow_types.is_list(field.type) and not arrow_types.is_list(column.type):
+                    column = arrow_types.as_lists(column)
                 columns.append(column.cast(field.type))
             yield pa.table(columns, schema=self.schema)
 

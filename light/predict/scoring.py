@@ -11,18 +11,19 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 import light.data
-from light.data import sampling, tables
-from light.data.stores import File
+from light.data import sampling
+from light.data.formats import arrow_types
+from light.data.stores import File, atomic
 from light.errors import InputError
-from light.exports import versions
-from light.exports.manifest import Manifest
+from light.export import versions
+from light.export.manifest import Manifest
 from light.job import Data, Job
+from light.logs import batching
+from light.logs.checks import check_columns
+from light.logs.scoring import BATCH_SIZE, batch_scorer
 from light.models import ClickModel
 from light.predict.kept import Kept
-from light.train import atomic, log
 from light.train.build import architecture
-from light.train.columns import check_columns
-from light.train.evaluate import BATCH_SIZE, batch_scorer
 
 SCHEMA = pa.schema({"score": pa.float32(), "file": pa.string(), "row": pa.int64()})
 ROW_GROUP = 1 << 20
@@ -45,7 +46,7 @@ def predict(
     if output.is_dir() or any(output.resolve() == Path(file.url).resolve() for file in listed):
         raise InputError(f"--output must name a file for the scores, other than {output}.")
     job = _job_for(Manifest.read(export), listed, keep)
-    kept, schema = Kept(log.source(job.data, listed), listed, keep) if keep else None, SCHEMA
+    kept, schema = Kept(batching.source(job.data, listed), listed, keep) if keep else None, SCHEMA
     for field in kept.schema if kept else ():
         schema = schema.append(field.with_name("log." * (field.name in SCHEMA.names) + field.name))
 
@@ -62,9 +63,11 @@ def predict(
 
 def _scored(export: Path, job: Job, files: list[File]) -> Iterator[list[np.ndarray]]:
     """The scores, files and rows of one row group after another."""
-    specs = log.feature_specs(job, log.scored_features(job))
+    specs = batching.feature_specs(job, batching.scored_features(job))
     score, pending = None, []
-    for batch in log.read(job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True):
+    for batch in batching.read(
+        job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True
+    ):
         features, splits = {name: batch[name] for name in specs}, batch[light.data.REQUEST_SPLITS]
         score = score or _scorer(export, job, features, splits)
         pending.append([score(features, splits), batch[light.data.FILE], batch[light.data.ROW]])
@@ -83,7 +86,7 @@ def _job_for(manifest: Manifest, files: list[File], keep: Sequence[str]) -> Job:
     needed = [name for name in needed if not job.features[name].optional]
     job = check_columns(job, files, needed, somewhere=keep)
     if request := job.data.request:
-        source = log.source(job.data, files)
+        source = batching.source(job.data, files)
         heads = (sampling.head(source, file, 1, [request])[0] for file in files[:100] if file.size)
         job.data.request = request if any(map(len, heads)) else None
     return job
@@ -101,7 +104,7 @@ def _data_for(job: Job, files: list[File]) -> Data:
     data.decimal = trained.decimal
     with source.open_table(next(file for file in files if file.size)) as table:
         header = table.stored
-    if not any(tables.find(name, header) for name in job.features):
+    if not any(arrow_types.find(name, header) for name in job.features):
         data.delimiter, data.names = trained.delimiter, trained.names
         if data.names and len(header) == len(data.names) - 1:
             data.names = [name for name in data.names if name != data.label]

@@ -15,19 +15,19 @@ import tensorflow as tf
 
 import light.data
 from light import gpu
-from light.data.formats import detect
+from light.data.formats.detection import detect
 from light.job import Job
+from light.logs import batching, shards
 from light.profile import ops
 from light.profile.findings import Findings, Setting
 from light.profile.watch import GpuWatch
-from light.train import log, shards
 from light.train.build import build_model, build_step
 from light.train.feed import Feed, own_feed
 from light.train.loop import stepper_for
 from light.train.start import start
 from light.train.state import State
-from light.train.stepper import Outcome, Wishes
-from light.workers import Team
+from light.train.stepper import Signals, StepResult
+from light.workers import Group
 
 _WARM_STEPS = 3
 _KEPT_BATCHES = 16
@@ -38,48 +38,48 @@ _POINTS = 20
 class _Bench:
     """A job's step, which all workers take for the same length of time."""
 
-    def __init__(self, job: Job, team: Team, feed: Feed) -> None:
+    def __init__(self, job: Job, group: Group, feed: Feed) -> None:
         step = build_step(job, build_model(job))
-        state = team.decide(State, lambda: start(job, step))
-        self.job, self.plan, self.team = state.job, state.plan, team
-        team.copy_from_lead(step.variables)
+        state = group.broadcast(State, lambda: start(job, step))
+        self.job, self.plan, self.group = state.job, state.plan, group
+        group.copy_from_chief(step.variables)
         self._deadline = float("inf")
-        self.stepper = stepper_for(team)(self.job, step, self._wishes, feed)
+        self.stepper = stepper_for(group)(self.job, step, self._signals, feed)
 
     def batches(self) -> tf.data.Dataset:
         """Endless, and barely shuffled: a full window would hide a slow store for a long time."""
-        job, team = self.job, self.team
-        return log.read(
+        job, group = self.job, self.group
+        return batching.read(
             job,
             job.data.train,
-            log.training_specs(job),
-            batch_size=shards.batch_share(self.plan.batch_size, team.rank, team.size),
+            batching.training_specs(job),
+            batch_size=shards.batch_share(self.plan.batch_size, group.rank, group.size),
             shuffle_buffer=min(job.train.shuffle_buffer, 1000),
-            shard=(team.rank, team.size),
+            shard=(group.rank, group.size),
             epochs=None,
             positions=True,
         )
 
-    def warmed(self, batches: tf.data.Dataset, steps: int) -> Iterator[Outcome]:
-        outcomes = self.stepper.steps(batches)
-        list(islice(outcomes, steps))
-        return outcomes
+    def warmed(self, batches: tf.data.Dataset, steps: int) -> Iterator[StepResult]:
+        results = self.stepper.steps(batches)
+        list(islice(results, steps))
+        return results
 
-    def take(self, outcomes: Iterator[Outcome], seconds: float) -> list[Outcome]:
+    def take(self, results: Iterator[StepResult], seconds: float) -> list[StepResult]:
         self._deadline = time.monotonic() + seconds
-        taken = [next(outcomes)]
-        while not taken[-1].wishes.stop:
-            taken.append(next(outcomes))
+        taken = [next(results)]
+        while not taken[-1].signals.stop:
+            taken.append(next(results))
         return taken
 
-    def _wishes(self) -> Wishes:
-        return Wishes(stop=time.monotonic() >= self._deadline)
+    def _signals(self) -> Signals:
+        return Signals(stop=time.monotonic() >= self._deadline)
 
 
-def measure(job: Job, team: Team, seconds: float, mixed_precision: bool = False) -> Findings:
-    """Every worker of the team must call it. Nothing is written, and the weights are dropped."""
+def measure(job: Job, group: Group, seconds: float, mixed_precision: bool = False) -> Findings:
+    """Every worker of the group must call it. Nothing is written, and the weights are dropped."""
     card = gpu.claim()
-    bench = _Bench(job, team, own_feed(mixed_precision))
+    bench = _Bench(job, group, own_feed(mixed_precision))
     kept = bench.batches().take(_KEPT_BATCHES).cache().repeat()
     on_cpu = ops.ops_on("CPU:0", lambda: bench.warmed(kept, _WARM_STEPS))
 
@@ -96,7 +96,7 @@ def measure(job: Job, team: Team, seconds: float, mixed_precision: bool = False)
 
     communication = _per_example(alone, "communication_seconds")
     computing = _per_example(alone, "seconds") - communication
-    rows = sum(outcome.rows for outcome in fed)
+    rows = sum(result.rows for result in fed)
     return Findings(
         setting=_setting(bench),
         step={
@@ -109,35 +109,37 @@ def measure(job: Job, team: Team, seconds: float, mixed_precision: bool = False)
             part: 1e6 * getattr(counted, part) / rows
             for part in ("fetch", "inflate", "parse", "hash")
         },
-        fetched_bytes=counted.fetched_bytes * team.size / rows,
-        busy_cores=busy / sum(outcome.seconds for outcome in fed),
+        fetched_bytes=counted.fetched_bytes * group.size / rows,
+        busy_cores=busy / sum(result.seconds for result in fed),
         timeline=_timeline(fed),
         gpu=watch.use().model_copy(update={"fallen_back": on_cpu}) if watch else None,
     )
 
 
-def _per_example(outcomes: list[Outcome], field: str) -> float:
-    seconds = sum(getattr(outcome, field) for outcome in outcomes)
-    return 1e6 * seconds / sum(outcome.rows for outcome in outcomes)
+def _per_example(results: list[StepResult], field: str) -> float:
+    seconds = sum(getattr(result, field) for result in results)
+    return 1e6 * seconds / sum(result.rows for result in results)
 
 
-def _timeline(outcomes: list[Outcome]) -> list[tuple[float, float]]:
-    ends = np.cumsum([0, *(outcome.seconds for outcome in outcomes)])
+def _timeline(results: list[StepResult]) -> list[tuple[float, float]]:
+    ends = np.cumsum([0, *(result.seconds for result in results)])
     times, width = np.linspace(0, ends[-1], _POINTS + 1, retstep=True)
-    rows = np.interp(times, ends, np.cumsum([0, *(outcome.rows for outcome in outcomes)]))
+    rows = np.interp(times, ends, np.cumsum([0, *(result.rows for result in results)]))
     return list(zip(times[1:] - width / 2, np.diff(rows) / width, strict=True))
 
 
 def _setting(bench: _Bench) -> Setting:
     job = bench.job
     files = light.data.list_files(job.data.train)
-    format = log.file_format(job.data) or detect(files, job.features, light.data.Options.timeout)
+    format = batching.file_format(job.data) or detect(
+        files, job.features, light.data.Options.timeout
+    )
     return Setting(
         kind=job.model.kind,
         files=len(files),
         format=format if isinstance(format, str) else "csv",
         readers=job.data.readers or light.data.Options.cycle_length,
         batch_size=bench.plan.batch_size,
-        workers=bench.team.size,
+        workers=bench.group.size,
         cores=len(os.sched_getaffinity(0)),
     )

@@ -1,4 +1,4 @@
-from light.serve.cli import main
+from light.cli.serve import main
 
 if __name__ == "__main__":
     main()

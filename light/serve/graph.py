@@ -11,7 +11,7 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from light.errors import InputError
-from light.exports.versions import GRAPH
+from light.export.versions import GRAPH
 from light.serve.metrics import timed
 from light.serve.refusals import Deadline, too_late
 from light.serve.signature import Signature

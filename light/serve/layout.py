@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from light.exports.manifest import Manifest
+from light.export.manifest import Manifest
 from light.serve.refusals import invalid
 from light.serve.tensors import Tensors
 

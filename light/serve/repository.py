@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 from grpc import StatusCode
 
 from light.errors import InputError
-from light.exports import versions
+from light.export import versions
 from light.serve import metrics
 from light.serve.cache import StateCache
 from light.serve.model import Model

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from light.command import start_tensorflow
+from light.cli.command import start_tensorflow
 from light.errors import InputError
-from light.exports import versions
+from light.export import versions
 from light.serve.options import Options
 from light.serve.refusals import reason_of
 

@@ -8,7 +8,7 @@ import numpy as np
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from light.errors import InputError
-from light.exports import manifest, versions, warmup
+from light.export import manifest, versions, warmup
 from light.serve.graph import Graph
 from light.serve.options import Options
 from light.serve.refusals import Deadline

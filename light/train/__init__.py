@@ -1,6 +1,19 @@
-"""Training: the loop, its checkpoints, and the export."""
+"""Training: the trainer, its step and its checkpoints."""
 
-import lazy_loader
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-# Names load on first use, so that `light train --help` does not wait for TensorFlow.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+if TYPE_CHECKING:
+    from light.logs.simulator import simulate
+    from light.online.run import follow
+    from light.train.run import train
+
+__all__ = ["follow", "simulate", "train"]
+_MODULES = {"follow": "online.run", "simulate": "logs.simulator", "train": "train.run"}
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that `light train --help` does not wait for TensorFlow."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"light.{_MODULES[name]}"), name)

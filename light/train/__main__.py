@@ -1,4 +1,4 @@
-from light.train.cli import main
+from light.cli.train import main
 
 if __name__ == "__main__":
     main()

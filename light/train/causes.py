@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from light.job import Feature, Job
-from light.job.ranking import auc
+from light.job.inference.ranking import auc
 from light.job.schema import SCORED_GROUPS, SEQUENCE_GROUPS
-from light.train.evaluate import Batch, Evaluator
+from light.logs.scoring import Batch, Evaluator
 from light.train.state import State
 
 PARTS = 20

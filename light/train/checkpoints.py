@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
-from light.command import plain_message
+from light.data.faults import plain_message
+from light.data.stores import atomic
+from light.data.stores.paths import Place, on_disk
 from light.errors import InputError
-from light.train import atomic
 from light.train import variables as stored
-from light.train.places import Place, on_disk
 from light.train.state import State
 
 FORMAT = 2

@@ -8,7 +8,7 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from light.train.metrics import Metrics
+from light.logs.metrics import Metrics
 
 PLAIN_SECONDS = 30
 

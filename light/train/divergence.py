@@ -5,7 +5,7 @@ import numpy as np
 import light.data
 from light.errors import InputError
 from light.job import Job
-from light.train import log
+from light.logs import batching
 from light.train.step import Step
 
 HUGE_WEIGHT = 1e15
@@ -32,7 +32,7 @@ def _bad_weight(job: Job) -> str | None:
         return None
     for file in light.data.list_files(job.data.train):
         seen = 0
-        for batch in log.read(job, [file], {column: light.data.Number()}, batch_size=65_536):
+        for batch in batching.read(job, [file], {column: light.data.Number()}, batch_size=65_536):
             weights = batch[column].numpy()
             if len(bad := np.flatnonzero(~((weights >= 0) & (weights < HUGE_WEIGHT)))):
                 found = "missing" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"

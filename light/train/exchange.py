@@ -11,22 +11,22 @@ from light.train.step import Gradients
 
 
 class Exchanged(NamedTuple):
-    """`gradients` and `votes` are the same on all workers, bit for bit."""
+    """`gradients` and `signals` are the same on all workers, bit for bit."""
 
     gradients: Gradients
-    votes: tf.Tensor
+    signals: tf.Tensor
     seconds: tf.Tensor  # from when this worker was ready, so waiting for the slowest is in it
     bytes: tf.Tensor  # that this worker received; it sent about as many
 
 
-def exchange(optimizer: Optimizer, own: Gradients, votes: tf.Tensor) -> Exchanged:
+def exchange(optimizer: Optimizer, own: Gradients, signals: tf.Tensor) -> Exchanged:
     """One allreduce for all that is dense, and for each table an allgather of its merged rows.
 
-    `votes`, float32 [n], are added up along the way, so that agreeing costs no further message.
+    `signals`, float32 [n], are added up along the way, so that agreeing costs no further message.
     """
-    summands = [*own.dense, own.loss, own.weight, own.rows, votes]
+    summands = [*own.dense, own.loss, own.weight, own.rows, signals]
     flat = tf.concat([tf.reshape(summand, [-1]) for summand in summands], 0)
-    own_rows = [_merged(gradient, votes) for gradient in own.tables]
+    own_rows = [_merged(gradient, signals) for gradient in own.tables]
     with tf.control_dependencies([flat, *tf.nest.flatten(own_rows)]):
         started = tf.timestamp()
     # Horovod pairs operations by name, and a worker with no batch takes part from another graph.
@@ -40,14 +40,14 @@ def exchange(optimizer: Optimizer, own: Gradients, votes: tf.Tensor) -> Exchange
         seconds = tf.timestamp() - started
 
     pieces = tf.split(total, [summand.shape.num_elements() for summand in summands])
-    *dense, loss, weight, rows, votes = map(tf.reshape, pieces, (s.shape for s in summands))
+    *dense, loss, weight, rows, signals = map(tf.reshape, pieces, (s.shape for s in summands))
     tables = [
         TableGradient.of_rows(table, *pair)
         for table, pair in zip(optimizer.tables, all_rows, strict=True)
     ]
     ring = 2 * (hvd.size() - 1) / hvd.size() * _bytes([flat])
     received = ring + _bytes(tf.nest.flatten(all_rows)) - _bytes(tf.nest.flatten(own_rows))
-    return Exchanged(Gradients(dense, tables, loss, weight, rows), votes, seconds, received)
+    return Exchanged(Gradients(dense, tables, loss, weight, rows), signals, seconds, received)
 
 
 def no_gradients(optimizer: Optimizer) -> Gradients:
@@ -58,11 +58,11 @@ def no_gradients(optimizer: Optimizer) -> Gradients:
     return Gradients(dense, tables, zero, zero, zero)
 
 
-def _merged(gradient: TableGradient, votes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _merged(gradient: TableGradient, signals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     if gradient.parts:
         return gradient.merged()
     # Grappler would fold the allgather of a constant away, and leave the other workers waiting.
-    none = tf.minimum(tf.cast(votes[0], tf.int32), 0)
+    none = tf.minimum(tf.cast(signals[0], tf.int32), 0)
     return tf.zeros([none], tf.int64), tf.zeros([none, gradient.dim])
 
 

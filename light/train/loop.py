@@ -8,20 +8,20 @@ from functools import cached_property
 import tensorflow as tf
 
 from light.data.stores import File, list_files
-from light.train import log, shards
+from light.logs import batching, shards
+from light.logs.metrics import Metrics
+from light.logs.scoring import Evaluator, Scored
 from light.train.checkpoints import Checkpoints, restore
 from light.train.display import say
 from light.train.divergence import check_weights, diverged
-from light.train.evaluate import Evaluator, Scored
 from light.train.feed import Feed
 from light.train.learner import AVERAGE_EVERY, Learner
-from light.train.metrics import Metrics
-from light.train.outcome import Outcome, Wishes
 from light.train.preemption import Preempted, Preemption
 from light.train.report import Reporter
 from light.train.state import Epoch, State
+from light.train.step_result import Signals, StepResult
 from light.train.stepper import Stepper
-from light.workers import Team
+from light.workers import Group
 
 TRAINING_ROWS_MEASURED = 100_000
 
@@ -29,7 +29,7 @@ TRAINING_ROWS_MEASURED = 100_000
 class Loop:
     """Takes `state` forward, and keeps it in step with the variables.
 
-    Every worker of the `team` runs one, from the same state and variables.
+    Every worker of the `group` runs one, from the same state and variables.
     """
 
     def __init__(
@@ -38,19 +38,21 @@ class Loop:
         step: Learner,
         checkpoints: Checkpoints,
         reporter: Reporter,
-        team: Team | None = None,
+        group: Group | None = None,
         feed: Feed | None = None,
     ) -> None:
         self.state, self.step, self.checkpoints, self.reporter = state, step, checkpoints, reporter
-        self.job, self.team = state.job, team or Team()
+        self.job, self.group = state.job, group or Group()
         assert state.plan.listing is not None
         self.files, wanted = state.plan.listing, self.job.data.eval
-        self.eval_files = self.team.decide(list[File], lambda: list_files(wanted) if wanted else [])
+        self.eval_files = self.group.broadcast(
+            list[File], lambda: list_files(wanted) if wanted else []
+        )
         self.preemption = Preemption()
         self.evaluator = Evaluator(
-            self.job, step.model, self.team, lambda: self.preemption.requested
+            self.job, step.model, self.group, lambda: self.preemption.requested
         )
-        self.stepper = stepper_for(self.team)(self.job, step, self._wishes, feed)
+        self.stepper = stepper_for(self.group)(self.job, step, self._signals, feed)
         self._saved_at = time.monotonic()
 
     def run(self) -> None:
@@ -103,9 +105,9 @@ class Loop:
 
     def _go_back_to_best_epoch(self) -> None:
         if self.state.best_epoch < len(self.state.epochs):
-            if self.team.leads:
+            if self.group.is_chief:
                 restore(self.checkpoints.best(self.state), self.step.variables)
-            self.team.copy_from_lead(self.step.variables)
+            self.group.copy_from_chief(self.step.variables)
 
     def _learn_held_back(self) -> None:
         """They have told when to stop, and no later run would ever come back for them."""
@@ -120,48 +122,48 @@ class Loop:
         """Begins or goes on with a pass over the requests whose hash is in that range."""
         state = self.state
         if not state.positions:
-            state.positions = [b""] * self.team.size
+            state.positions = [b""] * self.group.size
         elif all(position is None for position in state.positions):
             return  # it was stopped while it measured the epoch
         with self.reporter.epoch(state):
-            for outcome in self._steps(subset):
-                account_for(outcome, state, self.step)
-                self.reporter.step(state, outcome.loss)
-                if outcome.wishes.stop:
-                    self._give_way()
-                if outcome.wishes.save:
+            for result in self._steps(subset):
+                account_for(result, state, self.step)
+                self.reporter.step(state, result.loss)
+                if result.signals.stop:
+                    self._save_and_exit()
+                if result.signals.save:
                     self._save()
         self.step.average()
         check_weights(self.job, self.step, state.steps)
         # A layer of the user's may keep statistics of the rows that it saw.
-        self.team.copy_from_lead([v.value for v in self.step.model.non_trainable_variables])
+        self.group.copy_from_chief([v.value for v in self.step.model.non_trainable_variables])
 
-    def _steps(self, subset: tuple[float, float]) -> Iterator[Outcome]:
+    def _steps(self, subset: tuple[float, float]) -> Iterator[StepResult]:
         """What is left of the pass under way. Keeps this worker's positions current."""
         state = self.state
-        hand = shards.Hand.of(self.team.rank, self.team.size, len(state.positions))
-        for shard in hand.shards:
+        assignment = shards.Assignment.of(self.group.rank, self.group.size, len(state.positions))
+        for shard in assignment.shards:
             if (start := state.positions[shard]) is None:
                 continue
             batches = self._batches(subset, shard, start)
-            if hand.turns > 1:
-                batches = batches.shard(hand.turns, hand.turn)
-            for outcome in self.stepper.steps(batches):
-                state.positions[shard] = outcome.position
-                yield outcome
+            if assignment.turns > 1:
+                batches = batches.shard(assignment.turns, assignment.turn)
+            for result in self.stepper.steps(batches):
+                state.positions[shard] = result.position
+                yield result
             state.positions[shard] = None
         yield from self.stepper.last_steps()
 
     def _batches(self, subset: tuple[float, float], shard: int, start: bytes) -> tf.data.Dataset:
-        job, state, team, count = self.job, self.state, self.team, len(self.state.positions)
-        order = log.shuffling(job, len(state.epochs))
+        job, state, group, count = self.job, self.state, self.group, len(self.state.positions)
+        order = batching.shuffling(job, len(state.epochs))
         if mixing := state.plan.mixing:
             order |= mixing.options((subset[1] - subset[0]) / count)
-        return log.read(
+        return batching.read(
             job,
             self.files.train,
-            log.training_specs(job),
-            batch_size=shards.batch_size(state.plan.batch_size, team.rank, team.size, count),
+            batching.training_specs(job),
+            batch_size=shards.batch_size(state.plan.batch_size, group.rank, group.size, count),
             shard=(shard, count),
             subset=subset,
             positions=True,
@@ -169,16 +171,16 @@ class Loop:
             **order,
         )
 
-    def _wishes(self) -> Wishes:
+    def _signals(self) -> Signals:
         due = time.monotonic() - self._saved_at >= self.job.train.checkpoint_seconds
-        return Wishes(save=due, stop=self.preemption.requested)
+        return Signals(save=due, stop=self.preemption.requested)
 
     def _finish_epoch(self) -> None:
         state = self.state
         with self.step.averaged():
             valid, evaluated = self._valid(), self._eval()
         if self._anyone_preempted():  # so some rows may not have been scored
-            self._give_way()
+            self._save_and_exit()
         loss = state.epoch_loss / state.epoch_rows
         state.epochs.append(Epoch(rows=state.epoch_rows, loss=loss, valid=valid, eval=evaluated))
         self._close_pass()
@@ -200,34 +202,34 @@ class Loop:
         return self.evaluator.measure(files, like_training=False) if files else None
 
     def _anyone_preempted(self) -> bool:
-        return any(self.team.collect(bool, self.preemption.requested))
+        return any(self.group.all_gather(bool, self.preemption.requested))
 
-    def _give_way(self) -> None:
+    def _save_and_exit(self) -> None:
         self._save()
-        if self.team.leads:
+        if self.group.is_chief:
             say(f"Stopped, and saved step {self.state.steps:,}. The same command resumes.")
         raise Preempted
 
     def _save(self) -> None:
         state = self.state
         check_weights(self.job, self.step, state.steps)
-        state.positions = shards.merged(self.team.collect(shards.Positions, state.positions))
-        self.team.decide(None, lambda: self.checkpoints.save(state, self.step.variables))
+        state.positions = shards.merged(self.group.all_gather(shards.Positions, state.positions))
+        self.group.broadcast(None, lambda: self.checkpoints.save(state, self.step.variables))
         self._saved_at = time.monotonic()
 
 
-def account_for(outcome: Outcome, state: State, step: Learner) -> None:
+def account_for(result: StepResult, state: State, step: Learner) -> None:
     """What follows every step."""
-    if not math.isfinite(outcome.loss):
+    if not math.isfinite(result.loss):
         raise diverged(state.job, state.steps + 1)
-    state.count(outcome)
+    state.count(result)
     if state.steps % AVERAGE_EVERY == 0:
         step.average()
 
 
-def stepper_for(team: Team) -> type[Stepper]:
-    if team.size == 1:
+def stepper_for(group: Group) -> type[Stepper]:
+    if group.size == 1:
         return Stepper
-    from light.train.team_stepper import TeamStepper  # imports Horovod
+    from light.train.group_stepper import GroupStepper
 
-    return TeamStepper
+    return GroupStepper

@@ -10,11 +10,11 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from light import job as jobs
+from light.data.stores import atomic
+from light.data.stores.paths import HdfsPath, Place, on_disk
 from light.errors import InputError
-from light.train import atomic
 from light.train.display import say
-from light.train.places import HdfsPath, Place, on_disk
-from light.workers.pulse import abort
+from light.workers.heartbeat import abort
 
 LEASE_SECONDS = 20
 """On HDFS, a run that has not renewed its lock for so long counts as dead."""

@@ -7,11 +7,11 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from light.errors import InputError
+from light.logs.metrics import Metrics
+from light.logs.scoring import Batch, Evaluator, Scored
 from light.train import causes
 from light.train.display import say
-from light.train.evaluate import Batch, Evaluator, Scored
 from light.train.loop import Loop
-from light.train.metrics import Metrics
 from light.train.second_model import SecondModel
 
 ODDS_FACTOR = 1.7
@@ -134,7 +134,7 @@ def _unseen_rows(
     rarer = _rarer(own) / share  # in the whole log
     if settled or own is None or (own.auc or 0) < PERFECT_AUC or rarer < 2 * FEWEST:
         return
-    if loop.team.leads:
+    if loop.group.is_chief:
         say(
             f"The AUC on its own training rows is {own.auc:.4f}. Training a second model without "
             "some of them, to tell memorised rows from a column that gives the label away."
@@ -164,4 +164,4 @@ def _refuse(loop: Loop, result: str, finding: str, cause: str) -> None:
             "then exports from the checkpoint."
         )
 
-    loop.team.decide(None, fail)
+    loop.group.broadcast(None, fail)

@@ -9,16 +9,16 @@ from typing import Any
 
 from light import job as jobs
 from light import workers
+from light.data.stores import atomic
+from light.data.stores.paths import HdfsPath, Place, place
+from light.export.saving import publish
 from light.models import ClickModel
-from light.train import atomic
 from light.train.build import Layers, build_model, build_step
 from light.train.checkpoints import Checkpoints
 from light.train.display import say, summary
-from light.train.export import publish
 from light.train.feed import Feed, own_feed
 from light.train.loop import Loop
 from light.train.output import locked, log_folder, write_job
-from light.train.places import HdfsPath, Place, place
 from light.train.plausibility import check_model
 from light.train.report import LiveReporter, Reporter
 from light.train.start import resume, start
@@ -47,14 +47,14 @@ def train(
     """
     folder, earlier = place(output), place(init_from) if init_from else None
     feed = own_feed(mixed_precision)
-    team = workers.join()
-    with team.together(), ExitStack() as held:
-        if team.leads:
+    group = workers.join()
+    with group.together(), ExitStack() as held:
+        if group.is_chief:
             held.enter_context(locked(folder))
         model = build_model(job, layers)
-        state, metrics = _fit(job, model, folder, earlier, team, feed)
+        state, metrics = _fit(job, model, folder, earlier, group, feed)
         gc.collect()  # the optimizer's state makes room for the check of the export
-        return team.decide(dict, lambda: _export(model, state, metrics, folder))
+        return group.broadcast(dict, lambda: _export(model, state, metrics, folder))
 
 
 def _fit(
@@ -62,24 +62,24 @@ def _fit(
     model: ClickModel,
     output: Place,
     init_from: Place | None,
-    team: workers.Team,
+    group: workers.Group,
     feed: Feed,
 ) -> tuple[State, dict[str, Any]]:
     step, checkpoints = build_step(job, model), Checkpoints(output / "checkpoints")
-    state = team.decide(
+    state = group.broadcast(
         State, lambda: resume(job, step, checkpoints) or start(job, step, init_from)
     )
-    team.copy_from_lead(step.variables)
+    group.copy_from_chief(step.variables)
     earlier_epochs = len(state.epochs)
     with ExitStack() as stack:
         reporter = Reporter()
-        if team.leads:
+        if group.is_chief:
             write_job(state.job, output)
             reporter = LiveReporter(stack.enter_context(log_folder(output / "tensorboard")))
-        loop = Loop(state, step, checkpoints, reporter, team, feed)
+        loop = Loop(state, step, checkpoints, reporter, group, feed)
         loop.run()
     rows_name, metrics = loop.final_metrics(eval_is_current=state.best_epoch > earlier_epochs)
-    if team.leads:
+    if group.is_chief:
         kept = summary(rows_name, metrics)
         say(f"Keeping epoch {state.best_epoch}: {kept} on {metrics.rows:,} rows")
         if state.held_back_rows:
@@ -92,7 +92,7 @@ def _fit(
         "examples_per_second": state.examples / state.seconds,
         "steps": state.steps,
         "batch_size": state.plan.batch_size,
-        "workers": team.size,
+        "workers": group.size,
         "communication_seconds_per_step": state.communication_seconds / state.steps,
         "communication_bytes_per_step": state.communication_bytes / state.steps,
         "best_epoch": state.best_epoch,
@@ -107,7 +107,7 @@ def _export(
     # The export is tried on raw rows, which must not come from a file that landed meanwhile.
     on_file = state.model_copy(deep=True)
     on_file.job.data.train = [max(state.plan.listing.train, key=lambda file: file.size).url]
-    path = publish(model, on_file, output / "model")
+    path = publish(model, on_file.manifest(), output / "model")
     metrics = metrics | {"model": f"model/{path.name}"}
     atomic.write_text(output / "metrics.json", json.dumps(metrics, indent=2) + "\n")
     say(f"Exported to {path}")

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from light.logs.metrics import Metrics
+from light.logs.scoring import Batch
 from light.train.build import build_model, build_step
-from light.train.evaluate import Batch
 from light.train.loop import Loop
-from light.train.metrics import Metrics
 from light.train.preemption import Preempted
 from light.train.report import Reporter
 from light.train.state import State
@@ -43,9 +43,9 @@ class SecondModel(Loop):
         for group, scaler in model.encoder.scalers.items():
             scaler.set_weights(scaled.encoder.scalers[group].get_weights())
         step = build_step(job, model)
-        first.team.copy_from_lead(step.variables)
+        first.group.copy_from_chief(step.variables)
         state, feed = State(job=job, plan=plan), first.stepper.feed
-        super().__init__(state, step, first.checkpoints, Reporter(), first.team, feed)
+        super().__init__(state, step, first.checkpoints, Reporter(), first.group, feed)
 
     def epochs(self) -> Iterator[tuple[float, Metrics]]:
         """Each one's training loss, and its metrics on the held-back rows."""
@@ -65,5 +65,5 @@ class SecondModel(Loop):
     def _save(self) -> None:
         pass
 
-    def _give_way(self) -> None:
+    def _save_and_exit(self) -> None:
         raise Preempted

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 
-from light.data.stores import File
+from light.data.stores import File, atomic
+from light.data.stores.paths import Place
 from light.errors import InputError
 from light.job import Job
-from light.train import atomic, ledger, log
+from light.logs import batching, seen_files
+from light.logs.listing import Listing, digest, list_log
+from light.logs.statistics import check_other_files, survey
 from light.train.checkpoints import Checkpoints, DamagedError, read_state, restore
 from light.train.display import say
-from light.train.listing import Listing, digest, list_log
-from light.train.places import Place
 from light.train.state import Plan, State, changes
 from light.train.step import Step
-from light.train.survey import check_other_files, survey
 
 BATCH_SIZES = (64, 2048)
 STEPS_AN_EPOCH = 300
@@ -30,9 +30,11 @@ def start(job: Job, step: Step, init_from: Place | None = None) -> State:
     else:
         found = survey(job, listing.train)
         step.model.adapt(found.numbers, found.click_rate)
-    job, trained = found.job, ledger.of_files(listing.train)
+    job, trained = found.job, seen_files.of_files(listing.train)
     if earlier:
-        listing.seen = _seen(listing.train, ledger.Ledger(trained), ledger.Ledger(earlier.ledger))
+        listing.seen = _seen(
+            listing.train, seen_files.SeenFiles(trained), seen_files.SeenFiles(earlier.ledger)
+        )
         trained += earlier.ledger
     holds_back = not job.train.epochs and not job.data.valid and listing.unseen
     held_back = _held_back(job, listing.unseen, found.rows) if holds_back else 0.0
@@ -74,8 +76,8 @@ def _objections(state: State, job: Job, train: list[File], valid: list[File]) ->
     elif state.plan.listing:
         yield from state.plan.listing.changes(train + valid)
     else:
-        known = ledger.entries(state.ledger)
-        train = [file for file in train if ledger.entry(file.url) in known]
+        known = seen_files.entries(state.ledger)
+        train = [file for file in train if seen_files.entry(file.url) in known]
         if digest(train + valid) == state.plan.files:
             state.plan.listing = Listing.of(train, valid)
         else:
@@ -127,12 +129,12 @@ def inherit(job: Job, step: Step, earlier: Place) -> State:
     return state
 
 
-def _seen(files: list[File], own: ledger.Ledger, earlier: ledger.Ledger) -> list[str]:
+def _seen(files: list[File], own: seen_files.SeenFiles, earlier: seen_files.SeenFiles) -> list[str]:
     """Those whose content an earlier run learnt, under any name."""
     return [
         file.url
         for file in files
-        for record in own.with_hash(ledger.entry(file.url))
+        for record in own.with_hash(seen_files.entry(file.url))
         if any(not same.aside for same in earlier.with_hash(record.digest))
     ]
 
@@ -150,7 +152,7 @@ def _held_back(job: Job, files: list[File], rows: int) -> float:
     if rows >= SMALL_LOG:
         return share
     # A log of very few requests may have none to spare.
-    specs = log.target_specs(job.data)
-    batches = log.read(job, files, specs, batch_size=rows, subset=(0.0, share))
+    specs = batching.target_specs(job.data)
+    batches = batching.read(job, files, specs, batch_size=rows, subset=(0.0, share))
     held = sum(len(batch[job.data.label]) for batch in batches)
     return share if 0 < held < rows / 2 else 0.0

@@ -6,13 +6,16 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from light.export.describing import describe_job
+from light.export.manifest import Manifest
 from light.job import Job
-from light.train.listing import Listing
-from light.train.metrics import Metrics
-from light.train.mixing import Mixing
-from light.train.online.progress import Progress
-from light.train.outcome import Outcome
-from light.train.shards import Positions
+from light.logs.columns import Columns
+from light.logs.listing import Listing
+from light.logs.metrics import Metrics
+from light.logs.mixing import Mixing
+from light.logs.shards import Positions
+from light.train.following import Progress
+from light.train.step_result import StepResult
 
 MAX_EPOCHS = 20
 # Keys that may differ when a run resumes, because they do not affect the steps already taken.
@@ -26,17 +29,6 @@ _FREE_KEYS = (
     "train.checkpoint_seconds",
     "train.expect",
 )
-
-
-class Columns(BaseModel):
-    """What a sample of the training files showed about the features."""
-
-    text: list[str]
-    """Those that hold strings."""
-    not_integers: list[str] = []
-    """Those of them whose strings an int64 input could not stand for."""
-    complete: list[str]
-    """Those that nearly every row has. Other files must have them too."""
 
 
 class Plan(BaseModel):
@@ -99,15 +91,15 @@ class State(BaseModel):
     """The files that the weights were trained on, also by earlier runs, and those set aside."""
     following: Progress | None = None
 
-    def count(self, outcome: Outcome) -> None:
+    def count(self, result: StepResult) -> None:
         """Adds a step to the totals."""
         self.steps += 1
-        self.examples += outcome.rows
-        self.seconds += outcome.seconds
-        self.communication_seconds += outcome.communication_seconds
-        self.communication_bytes += outcome.communication_bytes
-        self.epoch_rows += outcome.rows
-        self.epoch_loss += outcome.loss * outcome.rows
+        self.examples += result.rows
+        self.seconds += result.seconds
+        self.communication_seconds += result.communication_seconds
+        self.communication_bytes += result.communication_bytes
+        self.epoch_rows += result.rows
+        self.epoch_loss += result.loss * result.rows
 
     @property
     def best_epoch(self) -> int:
@@ -129,6 +121,9 @@ class State(BaseModel):
         if done and self.epochs[0].valid is None:  # too few requests to hold any back
             return True
         return self.best_epoch < done or done >= MAX_EPOCHS
+
+    def manifest(self) -> Manifest:
+        return describe_job(self.job, self.plan.columns, self.plan.run, self.best_epoch)
 
     def differences(self, job: Job, free: tuple[str, ...] = ()) -> list[str]:
         """How `job` differs from the run's, apart from the keys that may change."""

@@ -1,23 +1,14 @@
 """One training step, in two halves with room for an exchange of gradients between them."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import tensorflow as tf
 
+from light.logs.batching import Rows
 from light.models import ClickModel, Embedding
 from light.ops.lookup import record_lookups
 from light.ops.update import TableGradient, Upstream
 from light.train.optimizer import Optimizer, Rates
-
-
-class Rows(NamedTuple):
-    """A batch of whole requests."""
-
-    features: Mapping[str, tf.Tensor | tf.RaggedTensor]
-    splits: tf.Tensor | None  # [requests + 1]; None makes each row a request
-    labels: tf.Tensor  # float32 [rows]
-    weights: tf.Tensor | None = None  # float32 [rows]
 
 
 class Gradients(NamedTuple):

@@ -9,23 +9,27 @@ import tensorflow as tf
 
 import light.data
 from light.job import Job
-from light.train import log
+from light.logs import batching
 from light.train.feed import Feed
-from light.train.outcome import Outcome, Wishes
 from light.train.step import Gradients, Step
+from light.train.step_result import Signals, StepResult
 
 
 class Stepper:
-    """For one worker. Datasets come from `log.read` with `positions=True`."""
+    """For one worker. Datasets come from `batching.read` with `positions=True`."""
 
     def __init__(
-        self, job: Job, step: Step, wishes: Callable[[], Wishes] = Wishes, feed: Feed | None = None
+        self,
+        job: Job,
+        step: Step,
+        signals: Callable[[], Signals] = Signals,
+        feed: Feed | None = None,
     ) -> None:
-        self.job, self.step, self.wishes, self.feed = job, step, wishes, feed or Feed()
+        self.job, self.step, self.signals, self.feed = job, step, signals, feed or Feed()
         self.advance = self._traced(self._advance)
         self._warm = False
 
-    def steps(self, batches: tf.data.Dataset) -> Iterator[Outcome]:
+    def steps(self, batches: tf.data.Dataset) -> Iterator[StepResult]:
         if not self._warm:
             # TensorFlow optimises a graph on its first call, which is not training time.
             self._warm = True
@@ -33,12 +37,12 @@ class Stepper:
         iterator = iter(self.feed.send(batches))
         while True:
             try:
-                outcome = self._take(iterator)
+                result = self._take(iterator)
             except tf.errors.OutOfRangeError:
                 return
-            yield outcome
+            yield result
 
-    def last_steps(self) -> Iterator[Outcome]:
+    def last_steps(self) -> Iterator[StepResult]:
         """Once this worker has no more batches: the steps that others still take."""
         return iter(())
 
@@ -49,11 +53,11 @@ class Stepper:
 
         return tf.function(for_the_device, autograph=False)
 
-    def _take(self, batches: tf.data.Iterator) -> Outcome:
+    def _take(self, batches: tf.data.Iterator) -> StepResult:
         started = time.perf_counter()
         loss, rows, position = self.advance(batches)
         results = float(loss), int(rows), self.feed.position(position)
-        return Outcome(*results, self.wishes(), time.perf_counter() - started)
+        return StepResult(*results, self.signals(), time.perf_counter() - started)
 
     def _advance(self, batches: tf.data.Iterator) -> tuple[tf.Tensor, ...]:
         gradients, position = self._gradients(batches)
@@ -63,7 +67,7 @@ class Stepper:
 
     def _gradients(self, batches: tf.data.Iterator) -> tuple[Gradients, tf.Tensor]:
         batch = self.feed.receive(batches)
-        rows = log.to_rows(self.job, batch)
+        rows = batching.to_rows(self.job, batch)
         gradients = self.step.gradients(rows)
         if rows.weights is not None:
             loss = tf.where(tf.reduce_all(rows.weights >= 0), gradients.loss, math.nan)

@@ -3,9 +3,9 @@
 Imports neither TensorFlow nor Horovod until a worker joins others.
 """
 
+from light.workers.group import Group
 from light.workers.joining import join
 from light.workers.launcher import launch
 from light.workers.ranks import Placement, placement
-from light.workers.team import Team
 
-__all__ = ["Placement", "Team", "join", "launch", "placement"]
+__all__ = ["Group", "Placement", "join", "launch", "placement"]

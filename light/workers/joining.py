@@ -5,17 +5,17 @@ from contextlib import ExitStack
 from functools import cache
 from importlib import import_module
 
-from light.command import start_tensorflow
+from light.cli.command import start_tensorflow
 from light.errors import InputError
 from light.workers import rendezvous
-from light.workers.pulse import LOST, abort, silence_seconds
+from light.workers.group import Group
+from light.workers.heartbeat import LOST, abort, silence_seconds
 from light.workers.ranks import Placement, placement
-from light.workers.team import Team
 
 CLUSTER_START_SECONDS = 900  # a pod may have an image to pull
 
 _SETTINGS = {
-    # The pulse finds lost workers, and names them.
+    # The heartbeat finds lost workers, and names them.
     "HOROVOD_GLOO_TIMEOUT_SECONDS": "300",
     "HOROVOD_STALL_CHECK_DISABLE": "1",
     "HOROVOD_LOG_LEVEL": "fatal",
@@ -25,11 +25,11 @@ _SETTINGS = {
 
 
 @cache
-def join() -> Team:
-    """The team of this process. The first call waits for the other workers."""
+def join() -> Group:
+    """The group of this process. The first call waits for the other workers."""
     place = placement()
     if place.size == 1:
-        return Team()
+        return Group()
     rendezvous.require_horovod()
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
@@ -42,14 +42,14 @@ def join() -> Team:
         raise InputError(
             "Horovod was built without MPI. With mpicxx on PATH, run: python -m light.horovod"
         )
-    from light.workers.horovod_team import HorovodTeam
+    from light.workers.horovod_group import HorovodGroup
 
     with ExitStack() as until_joined:
         if place.launcher == "volcano":
             _meet_at_first_pod(place, until_joined)
         if place.launcher != "mpi":
             _call_the_roll(place)
-        return HorovodTeam()
+        return HorovodGroup()
 
 
 def _meet_at_first_pod(place: Placement, until_joined: ExitStack) -> None:

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from light.workers import rendezvous
-from light.workers.pulse import LOST
+from light.workers.heartbeat import LOST
 from light.workers.ranks import Placement
 
 TERMINATED = 128 + signal.SIGTERM

@@ -1,7 +1,7 @@
 import json
 
 from light import job
-from light.compare.__main__ import main
+from light.cli.compare import main
 from light.compare.variants import MODELS, obstacle, variants
 from light.train import simulate
 

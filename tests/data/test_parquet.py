@@ -14,7 +14,7 @@ import tensorflow as tf
 
 import light
 from light.data import Hashed, Number
-from light.data.chunks import Chunks
+from light.data.formats.chunks import Chunks
 from light.errors import InputError
 from tests.data.logs import assert_same, column, stock_buckets, write_rows
 

@@ -8,7 +8,8 @@ import pytest
 import tensorflow as tf
 
 import light
-from light.data import Csv, Number, lines
+from light.data import Csv, Number
+from light.data.formats import lines
 from light.errors import InputError
 from tests.data.logs import column, indices
 

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from light import job as jobs
-from light.kube.__main__ import main
-from light.train.cli import parse
+from light.cli.kube import main
+from light.cli.train import parse
 from testbed import kubernetes
 
 JOB = """

@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
+from light.logs.batching import Rows
 from light.models import Architecture, Feature
-from light.train.step import Rows
 
 FEATURES = (
     Feature("user", "user", buckets=50),

@@ -7,10 +7,10 @@ import pytest
 import tensorflow as tf
 
 from light import job as jobs
+from light.export.describing import describe_job
+from light.export.saving import save
+from light.logs.columns import Columns
 from light.train.build import build_model
-from light.train.export import save
-from light.train.manifest import describe_job
-from light.train.state import Columns
 from tests.serve.servers import Server, request
 
 FEATURES = {

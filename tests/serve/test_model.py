@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from light.exports.manifest import Manifest
+from light.export.manifest import Manifest
 from light.serve.layout import Layout
 from light.serve.options import Options
 from light.serve.refusals import Deadline, Refusal

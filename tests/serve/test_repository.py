@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from light.exports import versions
-from light.serve.cli import main
+from light.cli.serve import main
+from light.export import versions
 from light.serve.options import Options
 from light.serve.refusals import Refusal
 from light.serve.repository import Repository

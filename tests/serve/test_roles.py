@@ -4,7 +4,7 @@ import signal
 import grpc
 import pytest
 
-from light.exports import versions
+from light.export import versions
 from tests.serve.servers import Server, eventually, free_port, request, started
 
 

@@ -3,14 +3,14 @@ import shutil
 import pytest
 import tensorflow as tf
 
-from light.exports import versions
+from light.cli.serve import main
+from light.data.stores import atomic
+from light.export import versions
 from light.serve import rollback
-from light.serve.cli import main
 from light.serve.options import Options
 from light.serve.refusals import Refusal
 from light.serve.repository import Repository
 from light.serve.stages import Stages
-from light.train import atomic
 from tests.serve.servers import Server, request
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 import psutil
 import pytest
 
-from light.serve.cli import main
+from light.cli.serve import main
 from tests.serve.servers import Server, eventually, message, prepared, request
 
 PREDICT = "/v1/models/light:predict"

@@ -12,15 +12,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from light import job as jobs
+from light.export.skew import request_inputs
+from light.logs import batching
+from light.logs.scoring import batch_scorer
 from light.predict import predict
 from light.serve.options import Options
 from light.serve.refusals import Deadline
 from light.serve.stages import Stages
-from light.train import log
 from light.train.build import build_model, build_step
 from light.train.checkpoints import Checkpoints
-from light.train.evaluate import batch_scorer
-from light.train.skew import request_inputs
 from light.train.start import inherit
 
 
@@ -42,10 +42,10 @@ def test_the_job_file_and_the_checkpoint(stored):
     step = build_step(job, build_model(job))
     inherit(job, step, stored / "run")
     assert step.optimizer.steps == state.steps
-    specs = log.feature_specs(job, log.scored_features(job))
-    [batch] = log.read(job, [str(stored / "rows.parquet")], specs, batch_size=40)
+    specs = batching.feature_specs(job, batching.scored_features(job))
+    [batch] = batching.read(job, [str(stored / "rows.parquet")], specs, batch_size=40)
     with step.averaged():
-        assert_as_stored(batch_scorer(job, step.model)(*log.to_rows(job, batch)[:2]), stored)
+        assert_as_stored(batch_scorer(job, step.model)(*batching.to_rows(job, batch)[:2]), stored)
 
 
 def test_the_export_in_predict(stored, tmp_path):

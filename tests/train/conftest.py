@@ -7,10 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from light import job as jobs
+from light.cli.train import main
 from light.train import simulate
 from light.train.build import build_model, build_step
 from light.train.checkpoints import Checkpoints
-from light.train.cli import main
 from light.train.loop import Loop
 from light.train.report import Reporter
 from light.train.start import resume, start

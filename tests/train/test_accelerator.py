@@ -8,8 +8,8 @@ import tensorflow as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 from light import job as jobs
+from light.logs import batching
 from light.ops.compiled import rounded_up
-from light.train import log
 from light.train.build import build_model, build_step
 from light.train.feed import AcceleratorFeed
 from light.train.stepper import Stepper
@@ -21,8 +21,8 @@ CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 def prepared(run, feed, kind="pcdf", optimizer="adagrad"):
     model = {"kind": kind, "category": "category", "hidden": [16, 8], "long": 100}
     job = jobs.load(run.output / "job.yaml", {"model": model, "train": {"optimizer": optimizer}})
-    specs = log.training_specs(job)
-    batches = log.read(job, job.data.train, specs, batch_size=100, positions=True)
+    specs = batching.training_specs(job)
+    batches = batching.read(job, job.data.train, specs, batch_size=100, positions=True)
     return Stepper(job, build_step(job, build_model(job)), feed=feed), batches
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from light.data.stores import atomic
 from light.errors import InputError
-from light.train import atomic, checkpoints, variables
-from light.train.evaluate import Evaluator
+from light.logs.scoring import Evaluator
+from light.train import checkpoints, variables
 from light.train.preemption import Preempted
 from light.train.report import Reporter
 

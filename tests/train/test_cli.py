@@ -12,10 +12,10 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from light import job as jobs
+from light.cli.train import main
 from light.data import list_files
-from light.train import simulator
-from light.train.cli import main
-from light.train.survey import survey
+from light.logs import simulator
+from light.logs.statistics import survey
 from tests.data.logs import write_rows
 
 

@@ -12,11 +12,11 @@ from sklearn.metrics import log_loss, roc_auc_score
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from light.errors import InputError
-from light.exports import versions
-from light.exports.manifest import Manifest
+from light.export import versions
+from light.export.manifest import Manifest
+from light.export.skew import request_inputs
 from light.predict import predict
 from light.train import train
-from light.train.skew import request_inputs
 
 STOCK_CLIENT = """
 import json, sys

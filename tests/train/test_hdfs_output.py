@@ -3,11 +3,11 @@ import json
 import pytest
 
 from light import job as jobs
+from light.cli.train import main
+from light.data.stores.paths import on_disk, place
 from light.errors import InputError
-from light.exports.manifest import Manifest
+from light.export.manifest import Manifest
 from light.train import output
-from light.train.cli import main
-from light.train.places import on_disk, place
 from testbed import hdfs
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from light.errors import InputError
-from light.train import checkpoints, listing, train
+from light.logs import listing
+from light.train import checkpoints, train
 from tests.train.test_checkpoints import At, terminate
 from tests.train.test_loop import assert_same_variables
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import light
 from light.errors import InputError
-from light.train import evaluate, log
+from light.logs import batching, scoring
 from light.train.report import Reporter
 
 
@@ -104,14 +104,14 @@ def test_files_that_the_earlier_run_learnt_are_not_measured_as_unseen(small_job,
 
 def test_held_back_rows_are_read_once_for_all_epochs(small_job, fit, monkeypatch):
     job = small_job(train={"epochs": None})
-    read, subsets = log.read, []
-    monkeypatch.setattr(log, "read", lambda *a, **k: subsets.append(k) or read(*a, **k))
+    read, subsets = batching.read, []
+    monkeypatch.setattr(batching, "read", lambda *a, **k: subsets.append(k) or read(*a, **k))
     kept = fit(job)
     assert len(kept.state.epochs) > 1
     assert (
         sum(options.get("shard") == (0, 1) and "start" not in options for options in subsets) == 1
     )
-    monkeypatch.setattr(evaluate, "KEPT_BYTES", 100)
+    monkeypatch.setattr(scoring, "KEPT_BYTES", 100)
     assert fit(job, "read again").state.epochs == kept.state.epochs
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from light.train.metrics import measure
+from light.logs.metrics import measure
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,11 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from light import job as jobs
+from light.cli.train import main
 from light.errors import InputError
+from light.logs.metrics import measure
+from light.logs.scoring import Scored
 from light.train import train
-from light.train.cli import main
-from light.train.evaluate import Scored
-from light.train.metrics import measure
 from light.train.plausibility import SURE, Calibration, check_model, is_perfect
 
 ID = {"group": "ad", "kind": "id", "buckets": 10_007}
@@ -137,7 +137,9 @@ HISTORY = {
 
 
 def test_a_history_that_holds_its_own_click_is_named(check, monkeypatch):
-    monkeypatch.setattr("light.train.survey.refuse_leaks", lambda *_: None)  # as if they missed it
+    monkeypatch.setattr(
+        "light.logs.statistics.refuse_leaks", lambda *_: None
+    )  # as if they missed it
     with pytest.raises(InputError, match=r'"item" and "seen".* before its request'):
         check(next_items(4001, leaks=True), **HISTORY)
 

@@ -1,4 +1,4 @@
-from light.train.shards import batch_share
+from light.logs.shards import batch_share
 
 
 def test_the_shares_add_up_to_the_batch():

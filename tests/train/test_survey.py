@@ -7,7 +7,7 @@ import pytest
 import light
 from light import job as jobs
 from light.errors import InputError
-from light.train.survey import survey
+from light.logs.statistics import survey
 from tests.data.logs import write_table
 from tests.train.untidy import clicks, rows_of, with_history
 

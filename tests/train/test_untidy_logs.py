@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from light.errors import InputError
-from light.exports.manifest import Manifest
+from light.export.manifest import Manifest
 from light.predict import predict
 from tests.data.logs import frame_starts, sequence_example, write_records, write_table
 from tests.train.untidy import clicks, rows_of, scores, train, with_history
@@ -127,7 +127,7 @@ def test_a_log_that_is_ordered_by_label(tmp_path, monkeypatch, layout):
         write_table(tmp_path / "log/clicks", rows_of(log, order[:count]), "parquet")
         write_table(tmp_path / "log/others", rows_of(log, order[count:]), "parquet")
     if layout == "in passes":
-        monkeypatch.setattr("light.train.mixing.WINDOW_BYTES", 1)
+        monkeypatch.setattr("light.logs.mixing.WINDOW_BYTES", 1)
     unseen = write_table(tmp_path / "eval", clicks(20_000, 9), "parquet")
     metrics, _ = train(tmp_path / "run", "--data", tmp_path / "log", "--eval", unseen, *SMALL)
     assert metrics["examples"] == 250_007

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from light import job as jobs
-from light.train.cli import main
+from light.cli.train import main
 
 
 def clicks(rows=3001, seed=0, shift=0.0):

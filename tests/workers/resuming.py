@@ -9,16 +9,16 @@ from light.train.preemption import Preempted
 from tests.workers import runs
 
 
-def go_on(folder, stop_at, team):
-    last = team.rank == team.size - 1
-    loop = runs.new_loop(folder / "job.yaml", folder / "out", team, stop_at if last else None)
+def go_on(folder, stop_at, group):
+    last = group.rank == group.size - 1
+    loop = runs.new_loop(folder / "job.yaml", folder / "out", group, stop_at if last else None)
     with suppress(Preempted):
         loop.run()
 
 
 if __name__ == "__main__":
-    team = workers.join()
-    with team.together():
+    group = workers.join()
+    with group.together():
         for argument in sys.argv[1:]:
             folder, _, step = argument.rpartition(":")
-            go_on(Path(folder), int(step), team)
+            go_on(Path(folder), int(step), group)

@@ -17,7 +17,7 @@ from light.train.loop import Loop
 from light.train.report import Reporter
 from light.train.start import resume, start
 from light.train.state import State
-from light.workers import Team
+from light.workers import Group
 
 FILE_ROWS = (900, 60, 240)
 ROWS = sum(FILE_ROWS)
@@ -68,13 +68,13 @@ class StopAt(Reporter):
         self.loop.preemption.requested |= state.steps == self.steps
 
 
-def new_loop(job_file, output, team=None, stop_at=None):
-    job, team = jobs.load(job_file), team or Team()
+def new_loop(job_file, output, group=None, stop_at=None):
+    job, group = jobs.load(job_file), group or Group()
     step, checkpoints = build_step(job, build_model(job)), Checkpoints(output / "checkpoints")
-    state = team.decide(State, lambda: resume(job, step, checkpoints) or start(job, step))
-    team.copy_from_lead(step.variables)
+    state = group.broadcast(State, lambda: resume(job, step, checkpoints) or start(job, step))
+    group.copy_from_chief(step.variables)
     reporter = StopAt(stop_at)
-    reporter.loop = Loop(state, step, checkpoints, reporter, team)
+    reporter.loop = Loop(state, step, checkpoints, reporter, group)
     return reporter.loop
 
 

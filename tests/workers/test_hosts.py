@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from light.workers.pulse import LOST
+from light.workers.heartbeat import LOST
 from testbed.hosts import INTERFACE, two_hosts
 from tests.workers import runs
 

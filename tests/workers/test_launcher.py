@@ -6,9 +6,9 @@ import psutil
 import pytest
 
 from light import workers
-from light.train.cli import main
+from light.cli.train import main
 from light.workers import Placement, placement, rendezvous
-from light.workers.pulse import LOST
+from light.workers.heartbeat import LOST
 from tests.workers import runs
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 import light
 from light import workers
 from light.data import REQUEST_SPLITS
-from light.train import log
+from light.logs import batching
 from light.train.checkpoints import Checkpoints
 from light.train.learner import AVERAGE_EVERY
 from tests.workers import runs
@@ -48,15 +48,19 @@ def test_all_ranks_hold_the_same_bits(folder):
 def test_three_workers_match_one_on_the_same_global_batches(folder, tmp_path):
     alone = runs.new_loop(folder / "pcdf/job.yaml", tmp_path)
     job, step = alone.job, alone.step
-    specs = log.training_specs(job)
+    specs = batching.training_specs(job)
     shards = [
-        list(log.read(job, job.data.train, specs, batch_size=12, shuffle_buffer=100, shard=(i, 3)))
+        list(
+            batching.read(
+                job, job.data.train, specs, batch_size=12, shuffle_buffer=100, shard=(i, 3)
+            )
+        )
         for i in range(3)
     ]
     assert max(map(len, shards)) > 3 * min(map(len, shards))
     train = tf.function(step.train, autograph=False, reduce_retracing=True)
     for number, batches in enumerate(zip_longest(*shards), 1):
-        train(log.to_rows(job, joined([batch for batch in batches if batch])))
+        train(batching.to_rows(job, joined([batch for batch in batches if batch])))
         if number % AVERAGE_EVERY == 0:
             step.average()
     step.average()

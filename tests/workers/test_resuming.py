@@ -12,7 +12,7 @@ from tests.workers import resuming, runs
 
 END = -1
 TEAMS = 1, 2, 3, 2, 1
-# The job's keys, and the step at which each team in turn stops the run; None if it has no part.
+# The job's keys, and the step at which each group in turn stops the run; None if it has no part.
 # With requests of three rows, shares of 15, 15 and 14 make batches of 15, 15 and 12.
 RUNS = {
     "1, 3": ({"batch_size": 44}, [4, None, END, None, None]),
@@ -37,7 +37,7 @@ def folders(tmp_path_factory):
         stops = {folders[name]: steps[turn] for name, (_, steps) in RUNS.items() if steps[turn]}
         if size == 1:
             for folder, step in stops.items():
-                resuming.go_on(folder, step, workers.Team())
+                resuming.go_on(folder, step, workers.Group())
         else:
             arguments = [f"{folder}:{step}" for folder, step in stops.items()]
             assert workers.launch([sys.executable, "-m", resuming.__name__, *arguments], size) == 0

@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from light import job as jobs
-from light.train.online.intake import QUIET_POLLS
-from light.train.online.publisher import Publisher
-from light.train.online.run import following
+from light.online.intake import QUIET_POLLS
+from light.online.publisher import Publisher
+from light.online.run import following
 
 BEGAN = 1_700_000_000
 

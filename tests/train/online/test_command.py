@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from light import job as jobs
+from light.cli.train import main
 from light.data.stores import filesystem
-from light.train.cli import main
-from light.train.places import place
+from light.data.stores.paths import place
 from testbed import hdfs
 from tests.data.stores.conftest import s3_folder  # noqa: F401
 from tests.train.online.test_growing import text

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from light.train.online.scoring import score
+from light.online.scoring import score
 
 
 def lost_clicks(site, count=701):

@@ -15,10 +15,11 @@ import pytest
 
 from light import job as jobs
 from light.errors import InputError
-from light.train import log, train
-from light.train.online import intake
-from light.train.online.lessons import Lessons
-from light.train.online.run import following
+from light.logs import batching
+from light.online import intake
+from light.online.file_trainer import FileTrainer
+from light.online.run import following
+from light.train import train
 from light.train.preemption import Preempted
 from tests.data.logs import example, write_records, write_table
 
@@ -69,15 +70,15 @@ def append(path, data):
 @pytest.fixture
 def learnt(monkeypatch):
     """The `x` of each row in the files that the trainer is given."""
-    seen, learn = [], Lessons.learn
+    seen, learn = [], FileTrainer.learn
 
     def spy(self, file, *arguments):
         learn(self, file, *arguments)
         job = self.state.job
-        for batch in log.read(job, [file], log.feature_specs(job, ["x"]), batch_size=999):
+        for batch in batching.read(job, [file], batching.feature_specs(job, ["x"]), batch_size=999):
             seen.extend(batch["x"].numpy())
 
-    monkeypatch.setattr(Lessons, "learn", spy)
+    monkeypatch.setattr(FileTrainer, "learn", spy)
     return seen
 
 

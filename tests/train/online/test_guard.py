@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from light.job.ranking import auc
-from light.train.online import deliveries, guard
-from light.train.online.progress import Case, Origin, Piece, Progress, Reading
+from light.job.inference.ranking import auc
+from light.online import deliveries, guard
+from light.train.following import Case, Origin, Piece, Progress, Reading
 
 USUAL, FLIPPED = Reading(10_000, 0.1, 0.75), Reading(10_000, 0.9, 0.25)
 

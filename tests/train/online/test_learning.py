@@ -7,9 +7,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from light.errors import InputError
+from light.online import follower as followers
+from light.online import lookups
 from light.train import train
-from light.train.online import follower as followers
-from light.train.online import lookups
 from light.train.preemption import Preempted
 
 pytestmark = pytest.mark.usefixtures("no_exports")

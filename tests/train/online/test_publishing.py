@@ -6,9 +6,9 @@ import pyarrow.csv as pacsv
 import pytest
 
 from benchmarks import drift
-from light.exports import manifest, versions
-from light.train.online import publisher
-from light.train.online.publisher import Publisher
+from light.export import manifest, versions
+from light.online import publisher
+from light.online.publisher import Publisher
 
 VERSIONS = """
 import ctypes, gc, pathlib, sys
@@ -65,10 +65,10 @@ def test_only_weights_that_are_no_worse_are_published(site, capsys):
         assert versions.is_rolled_back(site.output / "model/2")
 
         (site.output / "model/3" / versions.GRAPH).write_bytes(b"damaged")
-        rivals = Publisher(site.output / "model", 5).measure_rivals(
+        candidates = Publisher(site.output / "model", 5).measure_candidates(
             [str(site.log / "f")], lambda: None
         )
-        assert list(rivals) == ["1"]
+        assert list(candidates) == ["1"]
 
 
 def test_pruning_spares_what_is_served_and_the_way_back(tmp_path):

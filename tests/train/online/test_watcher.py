@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from light.data import list_files
-from light.train.online import lookups, watcher
-from light.train.online.watcher import Watcher
+from light.online import lookups, watcher
+from light.online.watcher import Watcher
 
 
 def touch(folder, *names):

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "reader/builder.h"
+
+namespace light {
+
+namespace py = pybind11;
+
+void BindPlan(py::module_& module);
+void BindFeed(py::module_& module);
+void BindReader(py::module_& module);
+void BindCells(py::module_& module);
+
+// NumPy arrays; strings are a pair of offsets and bytes.
+py::list ToPython(const std::vector<Output>& outputs);
+
+}  // namespace light

@@ -1,0 +1,279 @@
+// Kernels for table lookups and updates.
+#include "tables/embedding.h"
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "base/pages.h"
+#include "bindings/tensorflow/kernel.h"
+#include "tensorflow/core/framework/resource_mgr.h"
+#include "tensorflow/core/framework/resource_var.h"
+#include "tensorflow/core/framework/tensor_util.h"
+
+namespace light {
+namespace {
+
+using tf::shape_inference::InferenceContext;
+
+absl::Status InRange(bool valid) {
+  return valid ? absl::OkStatus()
+               : absl::InvalidArgumentError("An id is not below its column's number of buckets");
+}
+
+// A kernel that takes columns of ids.
+class BagsKernel : public tf::OpKernel {
+ public:
+  explicit BagsKernel(tf::OpKernelConstruction* context) : OpKernel(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("N", &count_));
+    OP_REQUIRES_OK(context, context->GetAttr("dim", &dim_));
+    OP_REQUIRES_OK(context, ReadList(context, "buckets", &buckets_));
+    OP_REQUIRES_OK(context, ReadList(context, "offsets", &offsets_));
+    OP_REQUIRES_OK(context, ReadList(context, "thresholds", &thresholds_));
+    OP_REQUIRES_OK(context, ReadList(context, "starts", &starts_));
+    for (int i = 0; i < count_; ++i) rows_ = std::max(rows_, offsets_[i] + buckets_[i]);
+    OP_REQUIRES(context, rows_ <= kMostRows,
+                absl::InvalidArgumentError("A table can have at most 2^32 - 1 rows"));
+  }
+
+ protected:
+  absl::Status ReadList(tf::OpKernelConstruction* context, const char* name,
+                        std::vector<int64_t>* list) const {
+    TF_RETURN_IF_ERROR(context->GetAttr(name, list));
+    if (list->size() == size_t(count_) && *std::min_element(list->begin(), list->end()) >= 0) {
+      return absl::OkStatus();
+    }
+    return absl::InvalidArgumentError(absl::StrCat(name, " needs a natural number a column"));
+  }
+
+  // Reads the inputs ids, splits and seed, which come first.
+  absl::Status ReadColumns(tf::OpKernelContext* context, std::vector<Bags>* columns) const {
+    const tf::Tensor& seed = context->input(2 * count_);
+    TF_RETURN_IF_ERROR(CheckShape("seed", seed, {}));
+    for (int i = 0; i < count_; ++i) {
+      const tf::Tensor &ids = context->input(i), &splits = context->input(count_ + i);
+      if (ids.dims() != 1 && ids.dims() != 2) {
+        return absl::InvalidArgumentError("ids must be [examples], [examples, length] or ragged");
+      }
+      Bags bags{ids.dim_size(0),
+                ids.flat<int64_t>().data(),
+                nullptr,
+                ids.dims() == 2 ? ids.dim_size(1) : 1,
+                buckets_[i],
+                offsets_[i],
+                uint32_t(thresholds_[i]),
+                uint32_t(seed.scalar<int64_t>()())};
+      if (splits.dims() > 0) {
+        TF_RETURN_IF_ERROR(CheckSplits(splits, ids.NumElements()));
+        bags.splits = splits.flat<int64_t>().data();
+        bags.examples = splits.NumElements() - 1;
+      }
+      columns->push_back(bags);
+    }
+    return absl::OkStatus();
+  }
+
+  // Points a column at its part of a lookup's output, or of the gradient of that.
+  absl::Status Attach(const tf::Tensor& matrix, int index, Bags* bags) const {
+    if (matrix.dims() != 2 || matrix.dim_size(0) != bags->examples ||
+        matrix.dim_size(1) < starts_[index] + dim_) {
+      return absl::InvalidArgumentError(absl::StrCat("Column ", index, " has ", bags->examples,
+                                                     " examples, which does not fit the shape ",
+                                                     matrix.shape().DebugString()));
+    }
+    bags->vectors = const_cast<float*>(Floats(matrix)) + starts_[index];
+    bags->vector_step = matrix.dim_size(1);
+    return absl::OkStatus();
+  }
+
+  // Checks a table, or optimizer state for one, and asks for huge pages if its memory is new.
+  absl::Status Prepare(const tf::Tensor& table, int which) {
+    if (table.dtype() != tf::DT_FLOAT || !table.IsInitialized() || table.dims() != 2 ||
+        table.dim_size(0) < rows_ || table.dim_size(1) != dim_) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("Expected a float32 table of at least ", rows_, " rows of ", dim_));
+    }
+    if (advised_[which].exchange(table.data()) != table.data()) {
+      PreferHugePages(table.data(), table.TotalBytes());
+    }
+    return absl::OkStatus();
+  }
+
+  int count_;
+  int64_t dim_, rows_ = 0;
+  std::vector<int64_t> buckets_, offsets_, thresholds_, starts_;
+
+ private:
+  std::atomic<const void*> advised_[3] = {};
+};
+
+class LookupOp : public BagsKernel {
+ public:
+  explicit LookupOp(tf::OpKernelConstruction* context) : BagsKernel(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("width", &width_));
+    OP_REQUIRES(context, !starts_.empty() && starts_[0] == 0,
+                absl::InvalidArgumentError("The first column must start at 0"));
+  }
+
+  void Compute(tf::OpKernelContext* context) override {
+    std::vector<Bags> columns;
+    OP_REQUIRES_OK(context, ReadColumns(context, &columns));
+    tf::Tensor* output;
+    OP_REQUIRES_OK(context, context->allocate_output(0, {columns[0].examples, width_}, &output));
+    for (int i = 0; i < count_; ++i) OP_REQUIRES_OK(context, Attach(*output, i, &columns[i]));
+
+    const auto& handle = context->input(2 * count_ + 1).flat<tf::ResourceHandle>()(0);
+    tf::core::RefCountPtr<tf::Var> variable;
+    OP_REQUIRES_OK(context, LookupResource(context, handle, &variable));
+    const tf::tf_shared_lock lock(*variable->mu());
+    const tf::Tensor& table = *variable->tensor();
+    OP_REQUIRES_OK(context, Prepare(table, 0));
+    OP_REQUIRES_OK(context, InRange(Lookup(Floats(table), dim_, columns, ThreadsOf(context))));
+  }
+
+ private:
+  int64_t width_;
+};
+
+// A kernel that also takes the gradients of lookups' outputs.
+class GradientKernel : public BagsKernel {
+ public:
+  explicit GradientKernel(tf::OpKernelConstruction* context) : BagsKernel(context) {
+    OP_REQUIRES_OK(context, ReadList(context, "sources", &sources_));
+  }
+
+ protected:
+  absl::Status Merge(tf::OpKernelContext* context,
+                     const std::function<void(int64_t, const MergedRows&)>& take) const {
+    std::vector<Bags> columns;
+    TF_RETURN_IF_ERROR(ReadColumns(context, &columns));
+    tf::OpInputList gradients;
+    TF_RETURN_IF_ERROR(context->input_list("gradients", &gradients));
+    for (int i = 0; i < count_; ++i) {
+      if (sources_[i] >= gradients.size()) return absl::InvalidArgumentError("No such source");
+      TF_RETURN_IF_ERROR(Attach(gradients[sources_[i]], i, &columns[i]));
+    }
+    return InRange(MergeRows(dim_, columns, ThreadsOf(context), take));
+  }
+
+ private:
+  std::vector<int64_t> sources_;
+};
+
+struct MergeRowsOp : GradientKernel {
+  using GradientKernel::GradientKernel;
+
+  void Compute(tf::OpKernelContext* context) override {
+    struct Part {
+      std::vector<uint32_t> rows;
+      std::vector<float> gradients;
+    };
+    std::map<int64_t, Part> parts;  // by task, so that timing has no say in the order
+    std::mutex mutex;
+    int64_t count = 0;
+    const auto keep = [&](int64_t task, const MergedRows& m) {
+      Part part{{m.rows, m.rows + m.count}, {m.gradients, m.gradients + m.count * m.dim}};
+      const std::lock_guard lock(mutex);
+      parts[task] = std::move(part);
+      count += m.count;
+    };
+    OP_REQUIRES_OK(context, Merge(context, keep));
+    tf::Tensor* row_tensor;
+    float* values;
+    OP_REQUIRES_OK(context, context->allocate_output(0, {count}, &row_tensor));
+    OP_REQUIRES_OK(context, Allocate(context, 1, {count, dim_}, &values));
+    int64_t* rows = row_tensor->flat<int64_t>().data();
+    for (const auto& [task, part] : parts) {
+      rows = std::copy(part.rows.begin(), part.rows.end(), rows);
+      values = std::copy(part.gradients.begin(), part.gradients.end(), values);
+    }
+  }
+};
+
+struct UpdateRowsOp : GradientKernel {
+  using GradientKernel::GradientKernel;
+
+  void Compute(tf::OpKernelContext* context) override {
+    tf::OpInputList handles;
+    OP_REQUIRES_OK(context, context->input_list("variables", &handles));
+    OP_REQUIRES(context, handles.size() <= 3, absl::InvalidArgumentError("Too many variables"));
+    const tf::Tensor& settings = context->input(context->num_inputs() - 1);
+    OP_REQUIRES_OK(context, CheckShape("settings", settings, {5}));
+
+    tf::core::RefCountPtr<tf::Var> variables[3];
+    std::optional<tf::mutex_lock> locks[3];
+    float* data[3] = {};
+    for (int i = 0; i < handles.size(); ++i) {
+      const auto& handle = handles[i].flat<tf::ResourceHandle>()(0);
+      OP_REQUIRES_OK(context, LookupResource(context, handle, &variables[i]));
+      OP_REQUIRES(context, std::find(variables, variables + i, variables[i]) == variables + i,
+                  absl::InvalidArgumentError("The variables must be distinct"));
+      locks[i].emplace(*variables[i]->mu());
+      tf::Tensor& tensor = *variables[i]->tensor();
+      if (!tensor.RefCountIsOne()) tensor = tf::tensor::DeepCopy(tensor);  // a reader holds it
+      OP_REQUIRES_OK(context, Prepare(tensor, i));
+      data[i] = tensor.flat<float>().data();
+    }
+    const float* s = Floats(settings);
+    const Optimizer optimizer{data[0], data[1], data[2], s[0], s[1], s[2], s[3], s[4]};
+    const auto update = [&](int64_t, const MergedRows& merged) {
+      LIGHT_SIMD(UpdateRows)(optimizer, merged);
+    };
+    OP_REQUIRES_OK(context, Merge(context, update));
+  }
+};
+
+}  // namespace
+
+// Column i is ids[i] with row splits splits[i], or with a scalar there if it is not ragged. Its
+// vectors start at column starts[i] of the output, or of gradients[sources[i]].
+#define LIGHT_BAGS_OP(name)          \
+  REGISTER_OP(name)                  \
+      .Input("ids: N * int64")       \
+      .Input("splits: N * int64")    \
+      .Input("seed: int64")          \
+      .Attr("N: int >= 1")           \
+      .Attr("dim: int >= 1")         \
+      .Attr("buckets: list(int)")    \
+      .Attr("offsets: list(int)")    \
+      .Attr("thresholds: list(int)") \
+      .Attr("starts: list(int)")
+
+#define LIGHT_GRADIENT_OP(name) \
+  LIGHT_BAGS_OP(name).Input("gradients: M * float").Attr("M: int >= 1").Attr("sources: list(int)")
+
+LIGHT_BAGS_OP("LightLookup")
+    .Input("table: resource")
+    .Attr("width: int >= 1")
+    .Output("vectors: float")
+    .SetShapeFn([](InferenceContext* c) {
+      int64_t width;
+      TF_RETURN_IF_ERROR(c->GetAttr("width", &width));
+      c->set_output(0, c->Matrix(c->UnknownDim(), width));
+      return absl::OkStatus();
+    });
+
+LIGHT_GRADIENT_OP("LightMergeRows")
+    .Output("rows: int64")
+    .Output("values: float")
+    .SetShapeFn([](InferenceContext* c) {
+      int64_t dim;
+      TF_RETURN_IF_ERROR(c->GetAttr("dim", &dim));
+      c->set_output(0, c->Vector(c->UnknownDim()));
+      c->set_output(1, c->Matrix(c->UnknownDim(), dim));
+      return absl::OkStatus();
+    });
+
+// `variables` are the table, its squares and, for Adam, its means. `settings` are scale, rate,
+// epsilon and the two betas.
+LIGHT_GRADIENT_OP("LightUpdateRows")
+    .Input("variables: K * resource")
+    .Input("settings: float")
+    .Attr("K: int >= 2")
+    .SetShapeFn([](InferenceContext*) { return absl::OkStatus(); });
+
+REGISTER_KERNEL_BUILDER(Name("LightLookup").Device(tf::DEVICE_CPU), LookupOp);
+REGISTER_KERNEL_BUILDER(Name("LightMergeRows").Device(tf::DEVICE_CPU), MergeRowsOp);
+REGISTER_KERNEL_BUILDER(Name("LightUpdateRows").Device(tf::DEVICE_CPU), UpdateRowsOp);
+
+}  // namespace light

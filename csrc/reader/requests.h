@@ -1,0 +1,32 @@
+// Numbers the requests of one file, and keeps the rows that this reader is to see.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "reader/block.h"
+#include "reader/feed.h"
+#include "reader/locate.h"
+
+namespace light {
+
+class RequestFilter {
+ public:
+  RequestFilter(const Plan& plan, const Feed::File& file);
+
+  // Call it with the file's blocks in order.
+  void Apply(Block& block, Pool& pool);
+
+ private:
+  std::string_view KeyOf(const Row& row) const;
+
+  const Plan& plan_;
+  const Feed::File file_;
+  std::optional<Locator> locator_;
+  int64_t request_;  // the current one
+  int64_t first_row_ = 0;  // of that request
+  std::string key_;
+  bool wanted_ = false;
+};
+
+}  // namespace light

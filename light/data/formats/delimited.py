@@ -1,0 +1,266 @@
+"""Reads CSV and TSV files: finds the separator and the header, and leaves the rest to pyarrow."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property, reduce
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as pacsv
+
+from light.data.faults import DamageError, logger, report
+from light.data.formats import cells, text
+from light.data.formats.lines import BLOCK, Lines
+from light.data.formats.quoting import Quoting
+from light.data.formats.table_file import Batches, TableFile
+from light.errors import InputError
+
+_DELIMITERS = ",\t;|\x01"
+_QUOTINGS: tuple[dict[str, Any], ...] = ({}, {"escapechar": "\\"}, {"quoting": csv.QUOTE_NONE})
+_HEAD_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Csv:
+    """The `format` of a CSV file that needs explaining. `names` says that it has no header."""
+
+    delimiter: str | None = None
+    names: Sequence[str] | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal must be "." or ",", but is {self.decimal!r}.')
+        if self.delimiter is not None and len(self.delimiter.encode()) != 1:
+            raise InputError(f"delimiter must be one ASCII character, but is {self.delimiter!r}.")
+        if self.names is not None:
+            object.__setattr__(self, "names", tuple(self.names))
+
+
+class _Layout(NamedTuple):
+    fit: float  # the share of rows that are as wide as the header
+    names: list[str]
+    delimiter: str
+    lines_before_data: int
+    rows: Sequence[list[str]] = ()  # the first below the header
+
+
+def header_of(head: bytes) -> list[str]:
+    """The names of the columns, if these bytes could begin a CSV file."""
+    return [] if b"\0" in head or b"\n" not in head else _layout(head, Csv()).names
+
+
+def _layout(head: bytes, options: Csv) -> _Layout:
+    content, layouts = head.decode("utf-8-sig", errors="replace"), []
+    for quoting in _QUOTINGS:
+        for mark in options.delimiter or _DELIMITERS:
+            layouts.append(_try_layout(content, mark, quoting, options.names))
+        best = max(
+            layouts, key=lambda it: (len(it.names) > 1 and it.fit > 0.5, it.fit, len(it.names))
+        )
+        if '"' not in content or (best.fit > 0.95 and len(best.names) > 1):
+            break
+    return best
+
+
+def _try_layout(
+    content: str, delimiter: str, quoting: dict[str, Any], names: Sequence[str] | None
+) -> _Layout:
+    """The header is the first row of the usual width that is mostly filled; titles are not."""
+    reader = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter, **quoting)
+    rows: list[tuple[list[str], int]] = []
+    with suppress(csv.Error):
+        rows.extend(
+            (row, reader.line_num) for row in islice(reader, _HEAD_ROWS) if "".join(row).strip()
+        )
+    if not rows:
+        return _Layout(0, list(names or []), delimiter, 0)
+    widths = Counter(len(row) for row, _ in rows)
+    width = len(names) if names else max(widths, key=lambda size: (widths[size], size))
+    if names:
+        fitting = [row for row, _ in rows if len(row) == width]
+        return _Layout(widths[width] / len(rows), list(names), delimiter, 0, fitting)
+    for index, (row, line) in enumerate(rows):
+        filled = [bool(cell.strip()) for cell in row]
+        if len(row) >= width and (2 * sum(filled) > width or filled == [False, True]):  # an index
+            fit = widths[width] / max(len(rows) - index / 2, 1)
+            below = [other for other, _ in rows[index + 1 :] if len(other) == len(row)]
+            return _Layout(fit, row, delimiter, line, below)
+    return _Layout(0, rows[0][0], delimiter, rows[0][1])
+
+
+class CsvFile(TableFile):
+    schemaless = True
+
+    def __init__(
+        self, url: str, stream: io.RawIOBase, options: Csv, skip_corrupt: bool = False
+    ) -> None:
+        self._lines, self._options, self._skip = Lines(url, stream), options, skip_corrupt
+        self._layout = _layout(self._lines.head, options)
+        super().__init__(url, [name.strip() for name in self._layout.names])
+        self._places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.stored):
+            self._places.setdefault(name, []).append(place)
+
+    def estimate_rows(self) -> float:
+        has_rows = self._layout.rows or (self._options.names and self._lines.head.strip())
+        return max(self._lines.estimate - self._layout.lines_before_data, 1) if has_rows else 0
+
+    def check_header(self) -> None:
+        """A header has a word above a column of numbers. pandas numbers the columns from 0."""
+        names = [name for name in self.stored if name]
+        if self._options.names or names == [str(place) for place in range(len(names))]:
+            return
+        above_numbers = [
+            _are_numbers([name])
+            for name, *below in zip(self.stored, *self._layout.rows, strict=True)
+            if name and _are_numbers(below or [name])
+        ]
+        if above_numbers and all(above_numbers):
+            raise InputError(
+                f"{self.url} has no header: its first row holds values, not names. Give the names "
+                "as data.names in a job file, or as light.data.Csv(names=[...])."
+            )
+
+    def text_column(self, first_rows: pa.Array) -> text.TextColumn:
+        return text.TextColumn(self.url, first_rows, self._layout.delimiter, lambda: self._decimal)
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        if self._options.decimal:
+            return self._options.decimal
+        columns = (text.cleaned(pa.array(each)) for each in zip(*self._layout.rows, strict=True))
+        marks = set(map(text.decimal_mark, columns)) - {None}
+        if self._layout.delimiter == ",":
+            marks.discard(",")
+        return marks.pop() if len(marks) == 1 else None
+
+    def read(self, names: Sequence[str] | None, rows: range | None = None) -> Batches:
+        names = [name for name in names or self._places if name and name in self._places]
+        if twice := [name for name in names if len(self._places[name]) > 1]:
+            raise InputError(f'{self.url} has two columns called "{twice[0]}".')
+        row, spaced = 0, self.stored != self._layout.names  # around the separators
+        for batch in self._text_batches():
+            batch = batch.select([self._places[name][0] for name in names]).rename_columns(names)
+            if spaced and names:
+                trimmed = map(pc.ascii_trim_whitespace, batch.columns)
+                batch = pa.record_batch(
+                    [pc.if_else(pc.equal(c, ""), None, c) for c in trimmed], names
+                )
+            yield row, batch
+            row += len(batch)
+
+    def _text_batches(self) -> Iterator[pa.RecordBatch]:
+        """Only where a block's lines are not its rows are its quotes gone over."""
+        if not self.stored:
+            return
+        quoting = Quoting(self._layout.delimiter, len(self.stored))
+        line, rest = self._layout.lines_before_data + 1, b""
+        for block in self._blocks():
+            is_last, block = not block, rest + block
+            lines, rest = _count_lines(block), b""
+            escapes = b"\\" in block and b'\\"' in block  # a single byte is found far sooner
+            odd = escapes or (b'"' in block and quoting.may_run_on(block))
+            batch = None if odd else self._parse(block)
+            if batch is None or len(batch) != lines:
+
+                def damaged(
+                    offset: int, cause: str, block: bytes = block, line: int = line
+                ) -> None:
+                    place = f"{self.url}, line {line + block.count(10, 0, offset)}"
+                    report(DamageError(f"{place}: {cause}."), self._skip, "that row")
+
+                standard, rest = quoting.standard(block, is_last or len(block) > 2 * BLOCK, damaged)
+                if (batch := self._parse(standard)) is None:
+                    raise DamageError(f"{self.url}, from line {line} on: its line ends are mixed.")
+            if len(batch := self._data_rows(batch, block, line)):
+                yield batch
+            line += lines - rest.count(b"\n")
+
+    def _blocks(self) -> Iterator[bytes]:
+        """Those below the header, and then an empty one."""
+        blocks, above = self._lines.blocks(), self._layout.lines_before_data
+        first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
+        yield from filter(
+            None, re.split(rb"\r\n|\r|\n", first, maxsplit=above)[above:] if above else [first]
+        )
+        yield from blocks
+        yield b""
+
+    def _parse(self, block: bytes) -> pa.RecordBatch | None:
+        """None if a row has too few fields or too many."""
+        schema = self._schema
+        if not block:
+            return pa.record_batch([pa.array([], pa.string())] * len(schema), schema=schema)
+        try:
+            table = pacsv.read_csv(
+                pa.BufferReader(block),
+                pacsv.ReadOptions(
+                    use_threads=False, block_size=len(block) + 1, column_names=schema.names
+                ),
+                pacsv.ParseOptions(
+                    delimiter=self._layout.delimiter,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                ),
+                pacsv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=schema,
+                    null_values=["", r"\N"],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return next(iter(table.combine_chunks().to_batches()), None)
+
+    @cached_property
+    def _schema(self) -> pa.Schema:
+        return pa.schema((str(place), pa.string()) for place in range(len(self.stored)))
+
+    def _data_rows(self, batch: pa.RecordBatch, block: bytes, line: int) -> pa.RecordBatch:
+        """Without empty rows, and without the headers of parts that were merged into one file."""
+        if all(column.null_count for column in batch.columns):
+            batch = batch.filter(reduce(pc.or_, map(pc.is_valid, batch.columns)))
+        names = [*self.stored, *self._layout.names, f"\ufeff{self.stored[0]}"]
+        if len(self.stored) < 2 or not len(batch):
+            return batch
+        suspects = pc.is_in(batch.column(batch.num_columns - 1), pa.array(names))
+        if not suspects.true_count:
+            return batch
+        headers = reduce(
+            pc.and_, (pc.is_in(c.fill_null(""), pa.array(names)) for c in batch.columns)
+        )
+        for row in batch.filter(headers).to_pylist():
+            found = [(cell or "").strip("\ufeff ") for cell in row.values()]
+            pattern = b".{1,4}".join(re.escape(cell.encode()) for cell in found if cell)
+            where = re.search(pattern, block)
+            place = f"{self.url}, line {line + block.count(10, 0, where.start() if where else 0)}"
+            if found != self.stored:
+                raise InputError(f"{place}: a second header, with its columns in another order.")
+            _note(f"{place} repeats the header, and is passed over.")
+        return batch.filter(pc.invert(headers))
+
+
+def _count_lines(block: bytes) -> int:
+    """Ten times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
+@cache
+def _note(message: str) -> None:
+    """Once, however often the file is read."""
+    logger.warning("%s", message)
+
+
+def _are_numbers(values: Sequence[str]) -> bool:
+    numbers, bad = cells.to_numbers(pa.array(values, pa.string()))
+    return not bad.any() and bool((numbers == numbers).any())

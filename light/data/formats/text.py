@@ -1,0 +1,183 @@
+"""Reads a column of text in one file as the numbers, ids or lists that are wanted of it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from light.data.formats import cells
+from light.data.formats.arrow_types import Wanted
+from light.data.formats.cells import BadValueError
+from light.errors import InputError
+
+_WORDS = {"true": "1", "false": "0"} | dict.fromkeys(
+    ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
+)
+NUMBER = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?$|^[-+]?inf(inity)?$"
+VERSION = r"^v?\d+\.(\d*[1-9]|\d+\.)"  # 13.1 and 4.0.2, but not 123.0
+_INEXACT = r"^-?(\d*\.\d+(e[-+]?\d+)?|\d(\.\d+)?e[-+]\d+)$"
+
+
+class TextColumn:
+    """One column of one file. Its first rows settle how all of them are read.
+
+    `decimal` tells the decimal mark that the file shows, if it shows one.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        first_rows: pa.Array,
+        delimiter: str = ",",
+        decimal: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        self._url, self._first_rows = url, first_rows
+        self._delimiter, self._decimal = delimiter, decimal
+        self._first_ids: pa.Array | None = None
+
+    def read(self, text: pa.Array, wanted: Wanted, first_row: int) -> pa.Array:
+        lists = None
+        try:
+            if not (wanted.listed or wanted.steps):
+                return self._values(self._in_plain_notation(text, wanted), wanted)
+            lists = cells.split(text, wanted.lists)
+            values = self._values(lists.values, wanted)
+            return pa.ListArray.from_arrays(lists.offsets, values, mask=lists.is_null())
+        except BadValueError as error:
+            index, cause = error.args
+            row = index if lists is None else pc.list_parent_indices(lists)[index].as_py()
+            place = f"{self._url}, row {first_row + row + 1}"
+            raise InputError(f'{place}: "{wanted.name}" {cause}.') from None
+
+    def _values(self, text: pa.Array, wanted: Wanted) -> pa.Array:
+        """Core reads numbers and labels from text itself."""
+        if wanted.value == "FLOAT":
+            numbers, bad = cells.to_numbers(text)
+            _refuse(text, _index(bad), "which is no number")
+            return pa.array(numbers, mask=np.isnan(numbers))
+        if wanted.value == "INT64":
+            return _integers(whole_numbers(text), text)
+        if wanted.value != "ID" or wanted.verbatim or _digits(text):
+            return text
+        self._first_ids = text if self._first_ids is None else self._first_ids
+        return self._ids(text)
+
+    @cached_property
+    def _ids(self) -> Callable[[pa.Array], pa.Array]:
+        return id_reading(self._first_ids)
+
+    def _in_plain_notation(self, text: pa.Array, wanted: Wanted) -> pa.Array:
+        """With a decimal point, and no mark between thousands."""
+        if wanted.value in ("BYTES", "KEY") or wanted.verbatim or (mark := self._mark) == "":
+            return text
+        if mark is None:
+            cause = 'whose "." may stand before decimals or between thousands. Set data.decimal'
+            _refuse(text, first_match(text, r"\."), f'{cause} to "." or ","')
+            return text
+        thousands = "," if mark == "." else "."
+        plain = pc.replace_substring(pc.replace_substring(text, thousands, ""), ",", ".")
+        fits = pc.match_substring_regex(text, _written_with(mark))
+        return pc.if_else(fits, plain, text)
+
+    @cached_property
+    def _mark(self) -> str | None:
+        """The decimal mark of numbers that need rewriting; "" if none do, None if it is open."""
+        if _digits(self._first_rows) or not any_match(self._first_rows, r"\d[.,]\d"):
+            return ""
+        numbers = cleaned(self._first_rows)
+        if not all_match(numbers, r"^-?[1-9]\d{0,2}([.,]\d{3})?$|^0$"):
+            mark = decimal_mark(numbers)
+            if mark == ",":  # where commas part the columns, "1,5" is a list
+                return mark if self._delimiter != "," or self._decimal() == "," else ""
+            return "." if mark and any_match(numbers, ",") else ""
+        # Each is like 24.660 or 1,500. Three digits on both sides could also be a list of ids.
+        if not any_match(numbers, r"^-?\d\d?[.,]|[.,]0|\."):
+            return ""
+        # Spreadsheets part columns with ";" just where they write a decimal comma.
+        is_open = self._delimiter == ";" and not any_match(numbers, ",")
+        return self._decimal() or (None if is_open else "")
+
+
+def decimal_mark(numbers: pa.Array) -> str | None:
+    """The decimal mark, if these are numbers and one of them can be read in only one way."""
+    for mark, thousands in (r"\.", ","), (",", r"\."):
+        certain = (
+            rf"{mark}(\d\d?|\d{{4,}})$|^-?(0|\d{{4,}}){mark}|{thousands}.*{mark}"
+            rf"|^-?\d\d?({thousands}\d{{3}}){{2,}}$"
+        )
+        if any_match(numbers, certain) and all_match(numbers, _written_with(mark[-1])):
+            return mark[-1]
+    return None
+
+
+def _written_with(mark: str) -> str:
+    thousands = ("," if mark == "." else ".") + " \xa0\u202f"
+    return rf"^ *-?(\d+|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+)([{mark}]\d+)? *$"
+
+
+def id_reading(first_rows: pa.Array) -> Callable[[pa.Array], pa.Array]:
+    """How ids are read in a column that starts with these."""
+    if all_match(cleaned(first_rows), NUMBER):
+        return whole_numbers
+    return (lambda text: text) if any_match(first_rows, VERSION) else cells.without_zero_fractions
+
+
+def whole_numbers(text: pa.Array) -> pa.Array:
+    """Ids in a column of numbers: 123.0 is 123, and NaN is missing."""
+    if _digits(text):
+        return text
+    whole = cells.without_zero_fractions(cleaned(text))
+    _refuse(text, first_match(whole, _INEXACT), "a fraction or a float too large to be exact")
+    # Any other text keeps its letter case.
+    return pc.if_else(pc.match_substring_regex(whole, r"^-?\d+$"), whole, text)
+
+
+def cleaned(text: pa.Array) -> pa.Array:
+    """In lower case and trimmed, with the words for null, true and false replaced."""
+    text = pc.ascii_lower(pc.ascii_trim_whitespace(text))
+    word = pc.index_in(text, pa.array(_WORDS))
+    return pc.if_else(word.is_valid(), pa.array(_WORDS.values()).take(word), text)
+
+
+def _integers(whole: pa.Array, text: pa.Array) -> pa.Array:
+    with suppress(pa.ArrowInvalid):
+        return whole.cast(pa.int64())
+    good, bad = 0, len(whole)  # pyarrow does not say where, so halve
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        try:
+            whole[good:middle].cast(pa.int64())
+            good = middle
+        except pa.ArrowInvalid:
+            bad = middle
+    raise BadValueError(good, f'holds "{text[good]}", which is no integer')
+
+
+def _refuse(text: pa.Array, index: int, cause: str) -> None:
+    if index >= 0:
+        raise BadValueError(index, f'holds "{text[index]}", {cause}')
+
+
+def _index(flags: np.ndarray) -> int:
+    return int(flags.argmax()) if flags.any() else -1
+
+
+def _digits(text: pa.Array) -> bool:
+    """Far quicker than a pattern."""
+    return bool(pc.all(pc.ascii_is_decimal(text), min_count=0).as_py())
+
+
+def first_match(text: pa.Array, pattern: str) -> int:
+    """The index of the first match, or -1."""
+    return pc.index(pc.match_substring_regex(text, pattern), True).as_py()
+
+
+def any_match(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def all_match(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(text, pattern), min_count=0).as_py())

@@ -1,0 +1,1 @@
+"""Exports and their versions. `manifest`, `versions` and `warmup` import no TensorFlow."""

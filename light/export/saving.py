@@ -1,0 +1,58 @@
+"""Writes a model as a SavedModel of stock ops, checks it, and only then publishes it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+from light.data.stores import atomic
+from light.data.stores.paths import AnyPlace
+from light.export import versions, warmup
+from light.export.manifest import PATH, Manifest
+from light.export.signatures import Signatures
+from light.export.skew import check_skew
+from light.models import ClickModel
+from light.ops.forms import stock_forms
+
+
+def publish(model: ClickModel, manifest: Manifest, folder: AnyPlace) -> AnyPlace:
+    """Adds the model to `folder` as its next version, unless it is already its last one."""
+    originals = [v for v in atomic.numbered(folder) if not (v / versions.COPY_OF).exists()]
+    for last in originals[-1:]:
+        if (last / PATH).exists():
+            published = Manifest.read(last)  # type: ignore[arg-type]
+            if (published.run, published.epoch) == (manifest.run, manifest.epoch):
+                return last
+    version = atomic.next_numbered(folder)
+    with atomic.staged(version, folder.parent) as path:
+        save(model, manifest, path)
+        check_skew(model, manifest, path)
+    return version
+
+
+def save(model: ClickModel, manifest: Manifest, path: Path) -> None:
+    root = tf.Module()
+    root.weights = [weight.value for weight in model.variables]
+    with stock_forms():
+        signatures = Signatures(model, manifest)
+        root.score_batch = signatures.score_batch
+        functions = signatures.all()
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=None)
+        tf.saved_model.save(root, str(path), functions, options)
+    manifest.write(path)
+    _write_warmup(functions, manifest, path)
+
+
+def _write_warmup(functions: Mapping[str, Any], manifest: Manifest, export: Path) -> None:
+    """One request for each signature, which TensorFlow Serving runs before it takes calls."""
+    with tf.io.TFRecordWriter(str(export / warmup.PATH)) as writer:
+        for name, function in functions.items():
+            specs = {
+                spec.name: (spec.dtype.as_numpy_dtype, [dim or -1 for dim in spec.shape])
+                for spec in tf.nest.flatten(function.structured_input_signature)
+            }
+            inputs = tf.nest.map_structure(tf.make_tensor_proto, warmup.request(manifest, specs))
+            request = {"model_spec": {"signature_name": name}, "inputs": inputs}
+            writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())

@@ -1,1 +1,0 @@
-"""A model folder and the exports in it, as training and serving share them. No TensorFlow."""

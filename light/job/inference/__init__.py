@@ -1,0 +1,1 @@
+"""Tells a job from a sample of its log."""

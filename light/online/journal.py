@@ -1,0 +1,91 @@
+"""Tells the terminal, TensorBoard and the run's folder what became of each file."""
+
+import dataclasses
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from light.data.faults import plain_message
+from light.data.stores import atomic
+from light.data.stores.paths import Place
+from light.logs import seen_files
+from light.logs.metrics import Metrics
+from light.train.board import Board
+from light.train.display import say, summary
+from light.train.following import Piece
+from light.train.state import State
+
+REPEAT_SECONDS = 600
+
+
+class Journal:
+    """What it cannot write, it keeps for the next `flush`."""
+
+    def __init__(self, output: Place, log_folder: Path) -> None:
+        self._output, self.board = output, Board(log_folder)
+        self._quiet_until: dict[str, float] = {}
+        self._reports: dict[str, str | None] = {}
+        self._fields: dict[str, Any] = {}
+
+    def scored(self, piece: Piece, metrics: Metrics, state: State) -> None:
+        rows = "more rows" if piece.start else "rows"
+        say(f"{piece.url}: {metrics.rows:,} {rows}, {summary('before learning', metrics)}")
+        names = "auc", "log_loss", "calibration"
+        self.board.write(state, "arriving", {name: getattr(metrics, name) for name in names})
+
+    def set_aside(self, url: str, reason: str) -> None:
+        reason = " ".join(reason.split()).rstrip(".")
+        say(f"Set aside {url}: {reason}.")
+        self._reports[url] = json.dumps({"file": url, "reason": reason}) + "\n"
+
+    def withdraw(self, url: str) -> None:
+        """The file is no longer set aside."""
+        self._reports[url] = None
+
+    def trouble(self, error: Exception) -> None:
+        now, message = time.monotonic(), str(plain_message(error)).rstrip(".")
+        self._quiet_until = {text: end for text, end in self._quiet_until.items() if end > now}
+        if message not in self._quiet_until:
+            self._quiet_until[message] = now + REPEAT_SECONDS
+            say(f"{message}. This will be tried again.")
+
+    def published(self, version: Place, rows_name: str, metrics: Metrics) -> None:
+        say(f"Published {version}: {summary(rows_name, metrics)} on {metrics.rows:,} rows")
+        model = {"measured_on": rows_name, "model": f"model/{version.name}"}
+        self._update(dataclasses.asdict(metrics) | model)
+
+    def saved(self, state: State) -> None:
+        assert state.following
+        self._update(
+            {
+                "examples": state.examples,
+                "examples_per_second": state.examples / state.seconds if state.seconds else None,
+                "steps": state.steps,
+                "batch_size": state.plan.batch_size,
+                "files_learnt": state.following.learnt,
+                "files_set_aside": state.following.set_aside,
+            }
+        )
+
+    def flush(self) -> None:
+        """A report's name depends on the file's alone, so a restart cannot double it."""
+        try:
+            for url, text in list(self._reports.items()):
+                report = self._output / "set-aside" / f"{seen_files.entry(url).hex()}.json"
+                if text:
+                    atomic.write_text(report, text)
+                elif report.exists():
+                    atomic.discard(report)
+                del self._reports[url]
+            if self._fields:
+                path = self._output / "metrics.json"
+                earlier = json.loads(path.read_bytes()) if path.exists() else {}
+                atomic.write_text(path, json.dumps(earlier | self._fields, indent=2) + "\n")
+                self._fields = {}
+        except OSError as error:
+            self.trouble(error)
+
+    def _update(self, fields: dict[str, Any]) -> None:
+        self._fields |= fields
+        self.flush()

@@ -1,0 +1,24 @@
+"""What a step tells the loop."""
+
+from typing import NamedTuple
+
+
+class Signals(NamedTuple):
+    """What a worker wants done after a step. One worker's wish is everybody's."""
+
+    save: bool = False
+    stop: bool = False
+
+
+class StepResult(NamedTuple):
+    """What one step did. `loss`, `rows` and `signals` are those of all workers."""
+
+    loss: float
+    rows: int
+    position: bytes | None
+    """After this worker's batch, if it had one."""
+    signals: Signals
+    seconds: float
+    """All of the step: input, arithmetic and communication."""
+    communication_seconds: float = 0.0
+    communication_bytes: float = 0.0

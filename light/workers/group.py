@@ -1,0 +1,40 @@
+"""What the workers of a run do together. All of them must make the same calls in the same order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+class Group:
+    """A group of one, which needs no Horovod. `kind` is always a type that pydantic can store."""
+
+    rank, size = 0, 1
+
+    @property
+    def is_chief(self) -> bool:
+        """Rank 0 alone reads checkpoints, writes the output and prints."""
+        return self.rank == 0
+
+    def broadcast(self, kind: Any, work: Callable[[], T]) -> T:
+        """Has the chief do some work, and gives everybody its result."""
+        return work()
+
+    def all_gather(self, kind: Any, value: T) -> list[T]:
+        """Each worker's value, by rank."""
+        return [value]
+
+    def concatenate(self, values: np.ndarray) -> np.ndarray:
+        """Each worker's values, joined by rank along the first axis."""
+        return values
+
+    def copy_from_chief(self, variables: Sequence[Any]) -> None:
+        """Makes these variables the same everywhere."""
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """With several workers, an exception in here is printed and ends all their processes."""
+        yield

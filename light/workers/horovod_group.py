@@ -1,0 +1,99 @@
+"""A group of several workers."""
+
+import os
+import secrets
+import socket
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client, Connection, Listener
+from typing import Any
+
+import horovod.tensorflow as hvd
+import numpy as np
+import tensorflow as tf
+from pydantic import ConfigDict, TypeAdapter
+
+from light.data.faults import plain_message
+from light.workers.group import Group, T
+from light.workers.heartbeat import Heartbeat
+from light.workers.rendezvous import interfaces
+from light.workers.scheduling import patient_threads
+
+_JSON = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+_ELEMENTS_AT_ONCE = 1 << 24
+_VERDICT_SECONDS = 3
+
+
+class HorovodGroup(Group):
+    """Values travel as JSON, never as pickles."""
+
+    def __init__(self) -> None:
+        with patient_threads():
+            hvd.init()
+        self.rank, self.size = hvd.rank(), hvd.size()
+        hosts = self.all_gather(str, socket.gethostname())
+        self._heartbeat = Heartbeat(self.rank, hosts, self._link_with_chief(hosts[0]))
+
+    def broadcast(self, kind: Any, work: Callable[[], T]) -> T:
+        own = [work()] if self.is_chief else []
+        pooled = self._pool(kind, own)
+        return (own or pooled)[0]
+
+    def all_gather(self, kind: Any, value: T) -> list[T]:
+        return self._pool(kind, [value])
+
+    def concatenate(self, values: np.ndarray) -> np.ndarray:
+        with tf.device("CPU"):
+            return hvd.allgather(tf.constant(values)).numpy()
+
+    def copy_from_chief(self, variables: Sequence[tf.Variable]) -> None:
+        for variable in variables:
+            if variable.shape.num_elements() <= _ELEMENTS_AT_ONCE:
+                variable.assign(hvd.broadcast(variable, 0))
+                continue
+            # In pieces, which need no second table and stay below Horovod's limit on size.
+            count = variable.shape[0]
+            step = max(_ELEMENTS_AT_ONCE // variable.shape[1:].num_elements(), 1)
+            for first in range(0, count, step):
+                rows = tf.range(first, min(first + step, count), dtype=tf.int64)
+                values = hvd.broadcast(tf.gather(variable, rows), 0)
+                variable.scatter_update(tf.IndexedSlices(values, rows))
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, tf.errors.UnknownError):
+                time.sleep(_VERDICT_SECONDS)  # a broken collective: the heartbeat knows the cause
+            self._heartbeat.fail(plain_message(error) or traceback.format_exc())
+
+    def _pool(self, kind: Any, values: list[T]) -> list[T]:
+        adapter = TypeAdapter(list[kind], config=_JSON)
+        line = np.frombuffer(adapter.dump_json(values) + b"\n", np.uint8)
+        lines = self.concatenate(line).tobytes().splitlines()
+        return [value for line in lines for value in adapter.validate_json(line)]
+
+    def _link_with_chief(self, chief_host: str) -> dict[Connection, int]:
+        """The chief listens only until all are linked, and only where Horovod does."""
+        secret = self.broadcast(bytes, secrets.token_bytes)
+        announced = tuple[str, int]
+        if not self.is_chief:
+            host, port = self.broadcast(announced, lambda: ("", 0))
+            link = Client((host or chief_host, port), authkey=secret)
+            link.send_bytes(b"%d" % self.rank)
+            return {link: 0}
+        host = interfaces().get(os.environ.get("HOROVOD_GLOO_IFACE", ""), "")
+        if hvd.local_size() == self.size:
+            host = "127.0.0.1"
+        links: dict[Connection, int] = {}
+        with Listener((host, 0), backlog=self.size, authkey=secret) as listener:
+            self.broadcast(announced, lambda: (host, int(listener.address[1])))
+            while len(links) < self.size - 1:
+                with suppress(AuthenticationError, EOFError, ConnectionError):
+                    link = listener.accept()
+                    links[link] = int(link.recv_bytes())
+        return links
