@@ -1,4 +1,4 @@
-"""Writes a model as a SavedModel of stock ops, checks it, and only then publishes it."""
+"""Writes a model as a SavedModel of stock ops."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,29 +7,11 @@ from typing import Any
 import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from light.data.stores import atomic
-from light.data.stores.paths import AnyPlace
-from light.export import versions, warmup
-from light.export.manifest import PATH, Manifest
+from light.export import warmup
+from light.export.manifest import Manifest
 from light.export.signatures import Signatures
-from light.export.skew import check_skew
 from light.models import ClickModel
 from light.ops.forms import stock_forms
-
-
-def publish(model: ClickModel, manifest: Manifest, folder: AnyPlace) -> AnyPlace:
-    """Adds the model to `folder` as its next version, unless it is already its last one."""
-    originals = [v for v in atomic.numbered(folder) if not (v / versions.COPY_OF).exists()]
-    for last in originals[-1:]:
-        if (last / PATH).exists():
-            published = Manifest.read(last)  # type: ignore[arg-type]
-            if (published.run, published.epoch) == (manifest.run, manifest.epoch):
-                return last
-    version = atomic.next_numbered(folder)
-    with atomic.staged(version, folder.parent) as path:
-        save(model, manifest, path)
-        check_skew(model, manifest, path)
-    return version
 
 
 def save(model: ClickModel, manifest: Manifest, path: Path) -> None:

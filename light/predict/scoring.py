@@ -1,14 +1,12 @@
 """Scores many requests at a time, with the fused kernels where they give the export's scores."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import tensorflow as tf
 
 import light.data
 from light.data import sampling
@@ -20,16 +18,13 @@ from light.export.manifest import Manifest
 from light.job import Data, Job
 from light.logs import batching
 from light.logs.checks import check_columns
-from light.logs.scoring import BATCH_SIZE, batch_scorer
-from light.models import ClickModel
+from light.logs.scoring import BATCH_SIZE
 from light.predict.kept import Kept
-from light.train.build import architecture
+from light.predict.scorer import export_scorer
 
 SCHEMA = pa.schema({"score": pa.float32(), "file": pa.string(), "row": pa.int64()})
 ROW_GROUP = 1 << 20
-TOLERANCE = 1e-5
 
-Scorer = Callable[[Mapping[str, Any], tf.Tensor], tf.Tensor]
 Place = str | os.PathLike[str]
 
 
@@ -69,7 +64,7 @@ def _scored(export: Path, job: Job, files: list[File]) -> Iterator[list[np.ndarr
         job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True
     ):
         features, splits = {name: batch[name] for name in specs}, batch[light.data.REQUEST_SPLITS]
-        score = score or _scorer(export, job, features, splits)
+        score = score or export_scorer(export, job, features, splits)
         pending.append([score(features, splits), batch[light.data.FILE], batch[light.data.ROW]])
         if len(pending) * BATCH_SIZE >= ROW_GROUP:
             yield list(map(np.concatenate, zip(*pending, strict=True)))
@@ -109,24 +104,3 @@ def _data_for(job: Job, files: list[File]) -> Data:
         if data.names and len(header) == len(data.names) - 1:
             data.names = [name for name in data.names if name != data.label]
     return data
-
-
-def _scorer(export: Path, job: Job, features: Mapping[str, Any], splits: tf.Tensor) -> Scorer:
-    """The job's model with the export's weights, if it matches the export on this batch.
-
-    It does not when the export has layers of the user's own, or comes from a release whose model
-    differed. The export's stock ops then do the work.
-    """
-    try:
-        loaded = tf.saved_model.load(str(export))
-    except (OSError, tf.errors.OpError, RuntimeError, IndexError) as error:
-        raise InputError(f"The export {export} is damaged: {light.data.explain(error)}") from None
-    model = ClickModel(architecture(job))
-    if [weight.shape for weight in model.variables] == [weight.shape for weight in loaded.weights]:
-        for weight, exported in zip(model.variables, loaded.weights, strict=True):
-            weight.value.assign(exported)
-        fused = batch_scorer(job, model)
-        gap = np.abs(fused(features, splits) - loaded.score_batch(features, splits)).max()
-        if gap <= TOLERANCE:
-            return fused
-    return lambda features, splits: loaded.score_batch(features, splits)

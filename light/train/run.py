@@ -11,7 +11,7 @@ from light import job as jobs
 from light import workers
 from light.data.stores import atomic
 from light.data.stores.paths import HdfsPath, Place, place
-from light.export.saving import publish
+from light.export.publishing import publish
 from light.models import ClickModel
 from light.train.build import Layers, build_model, build_step
 from light.train.checkpoints import Checkpoints
