@@ -1,4 +1,4 @@
-"""What Light's commands have in common: plain errors, and a TensorFlow that starts in silence."""
+"""What Light's commands have in common: messages, plain errors, and a silent TensorFlow."""
 
 import argparse
 import gc
@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import NoReturn
 
@@ -14,16 +14,24 @@ from light.data.faults import plain_message
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
-    """Ends the process with one message, and no traceback, when the fault is not Light's."""
+def plain_errors(messages: bool = True) -> Iterator[None]:
+    """Ends the process with one message, and no traceback, when the fault is not Light's.
+
+    With `messages`, what the library logs meanwhile is printed.
+    """
     try:
-        yield
+        with _printed_messages() if messages else nullcontext():
+            yield
     except KeyboardInterrupt:
         _fail("interrupted", status=130)
     except Exception as error:
         if (message := plain_message(error)) is None:
             raise
         _fail(message)
+
+
+def say(message: str) -> None:
+    print(message, flush=True)
 
 
 def whole_number(least: int) -> Callable[[str], int]:
@@ -59,6 +67,29 @@ def start_tensorflow() -> None:
         os.close(stderr)
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)
+
+
+class _Printer(logging.Handler):
+    """Looks the stream up each time, since a progress bar replaces it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        stream = sys.stdout if record.levelno <= logging.INFO else sys.stderr
+        print(self.format(record), file=stream, flush=True)
+
+
+@contextmanager
+def _printed_messages() -> Iterator[None]:
+    logger, printer = logging.getLogger("light"), _Printer()
+    level, propagate = logger.level, logger.propagate
+    logger.setLevel(logging.INFO)
+    logger.addHandler(printer)
+    logger.propagate = False  # a handler that another library gave the root would repeat them
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        logger.removeHandler(printer)
+        logger.propagate = propagate
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

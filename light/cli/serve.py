@@ -18,7 +18,7 @@ from light.serve.rollback import roll_back
 
 def main(arguments: Sequence[str] | None = None) -> None:
     flags = vars(_parser().parse_args(arguments))
-    with plain_errors():
+    with plain_errors(messages=False):  # a server's log has times, and goes to stderr
         folder = _model_folder(flags.pop("folder"))
         if "rollback" in flags:
             for finding in roll_back(folder, flags["rollback"]):
