@@ -75,8 +75,8 @@ def play(story: Story, folder: Path, **sections: dict[str, object]) -> list[Hour
                 continue
             version = versions.current(folder / "run" / "model")
             assert version
-            if (number := int(version.name)) not in exports:
-                exports[number] = tf.saved_model.load(str(version))
+            if (number := versions.number(version)) not in exports:
+                exports[number] = tf.saved_model.load(version)
             served, frozen = (
                 auc(labels, score(job, exports[n].score_batch, str(path)).scores)
                 for n in (number, 1)

@@ -11,7 +11,7 @@ import yaml
 
 from light import job as jobs
 from light.cli.command import plain_errors, whole_number
-from light.data.stores.paths import place
+from light.data.stores import paths
 from light.gpu import Memory
 from light.job.file import SPLITS
 from light.kube.manifest import Cluster, Secret, Toleration, Volume, volcano_job
@@ -78,7 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         stem = re.sub("[^a-z0-9]+", "-", flags.job.stem.lower())
         name = flags.name or f"light-{stem}"[:50].strip("-")
         volumes = [Volume(*text.split(":", 1)) for text in flags.volume]
-        output = str(place(flags.output or f"{RUNS.path}/{name}"))
+        output = paths.run_folder(flags.output or f"{RUNS.path}/{name}")
         if not _reachable(output, volumes):  # or the results would end with their pod
             volumes.append(RUNS._replace(path=output) if flags.output else RUNS)
         cluster = Cluster(

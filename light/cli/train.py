@@ -11,8 +11,7 @@ from light import workers
 from light.cli import machine
 from light.cli.command import plain_errors, start_tensorflow, whole_number
 from light.cli.flags import add_job_flags, add_machine_flags, job_from
-from light.data.stores import atomic
-from light.data.stores.paths import on_disk, place
+from light.data.stores import paths
 from light.errors import InputError
 from light.job import Job
 from light.job.schema import ModelKind
@@ -67,7 +66,7 @@ def _check(flags: argparse.Namespace) -> None:
     if flags.job:
         job_from(flags)
     if flags.output:
-        place(flags.output)
+        paths.run_folder(flags.output)
     elif not _is_demo(flags):
         raise InputError("--output DIR is needed: the folder for the run's results.")
     if flags.follow and _is_demo(flags):
@@ -95,25 +94,25 @@ def _train(flags: argparse.Namespace, group: workers.Group) -> None:
 
 
 def _job(flags: argparse.Namespace) -> Job:
-    template = place(flags.init_from or flags.output) / "job.yaml"
-    if flags.init_from and not template.exists():
+    template = paths.join(paths.run_folder(flags.init_from or flags.output), "job.yaml")
+    if flags.init_from and not paths.exists(template):
         raise InputError(f"--init-from: {flags.init_from} is not the folder of a run.")
     # A log that has grown since would be inferred to be another job.
-    has_begun = flags.follow or atomic.numbered(place(flags.output) / "checkpoints")
-    if not (flags.init_from or (has_begun and template.exists())):
+    has_begun = flags.follow or paths.numbered(paths.join(flags.output, "checkpoints"))
+    if not (flags.init_from or (has_begun and paths.exists(template))):
         return job_from(flags)
-    with on_disk(template) as path:
+    with paths.on_disk(template) as path:
         return job_from(flags, path)
 
 
 def _simulated_job(flags: argparse.Namespace) -> Job:
     from light.logs import simulator
 
-    folder = place(flags.output) / "data"
-    if not isinstance(folder, Path):
+    folder = paths.join(paths.run_folder(flags.output), "data")
+    if not paths.is_local(folder):
         raise InputError("The simulated log is written into --output, which must be on a disk.")
     say(f"No log was given, so here is a simulated one: {folder}")
-    flags.job = simulator.simulate(folder)
+    flags.job = simulator.simulate(Path(folder))
     return _job(flags)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ValidationError
 
+from light.data.stores import AnyPath, paths
 from light.errors import InputError
 
 if TYPE_CHECKING:
@@ -70,15 +71,15 @@ class Manifest(BaseModel):
             ) from None
 
     @classmethod
-    def read(cls, export: Path) -> Self:
+    def read(cls, export: AnyPath) -> Self:
         try:
-            fields = json.loads((export / PATH).read_bytes())
+            fields = json.loads(paths.read_bytes(paths.join(export, PATH)))
             if fields["format"] <= FORMAT:
                 return cls.model_validate(_from_1(fields) if fields["format"] == 1 else fields)
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"{export} is not a Light export: it has no {PATH}.") from None
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"Cannot read {export / PATH}: {_cause(error)}.") from None
+            raise InputError(f"Cannot read {paths.join(export, PATH)}: {_cause(error)}.") from None
         raise InputError(f"{export} was written by a newer Light. Upgrade light-tf.")
 
     def write(self, export: Path) -> None:

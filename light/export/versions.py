@@ -4,6 +4,9 @@ A version is a folder named by an integer. It is rolled back while it holds a fi
 whatever that says. A server holds a shared lock on the index of each version that it is loading or
 has loaded, and another on the graph of the one that it answers with. Such a lock needs no right to
 write, and ends with the server however it ends.
+
+Functions that take a `Path` need a disk. The others also take a URL; HDFS has no locks, so there no
+version counts as loaded.
 """
 
 import fcntl
@@ -15,6 +18,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
+from light.data.stores import AnyPath, atomic, paths
 from light.errors import InputError
 from light.export import manifest
 
@@ -22,17 +26,24 @@ GRAPH = "saved_model.pb"
 INDEX = "variables/variables.index"
 ROLLED_BACK = "ROLLED_BACK"
 COPY_OF = "COPY_OF"
-_PARTS = (GRAPH, INDEX, "variables/variables.data-*", manifest.PATH)
+_WEIGHTS = "variables.data-"
 
 
-def complete(folder: Path) -> list[Path]:
+def complete(folder: AnyPath) -> list[str]:
     """The versions that have all their files, oldest first. Only a load proves one sound."""
-    return [path for path in _numbered(folder) if all(any(path.glob(part)) for part in _PARTS)]
+    try:
+        return list(filter(_is_complete, paths.numbered(folder)))
+    except (FileNotFoundError, PermissionError):
+        return []
 
 
-def servable(folder: Path) -> list[Path]:
+def servable(folder: AnyPath) -> list[str]:
     """The complete versions that were not rolled back. Servers take the last one that loads."""
     return [version for version in complete(folder) if not is_rolled_back(version)]
+
+
+def number(version: AnyPath) -> int:
+    return int(paths.name(version))
 
 
 def newest(folder: Path) -> Path:
@@ -41,10 +52,10 @@ def newest(folder: Path) -> Path:
         return folder
     if not (versions := servable(folder / "model") or servable(folder)):
         raise InputError(f"{folder} has no exported model that is whole and was not rolled back.")
-    return versions[-1]
+    return Path(versions[-1])
 
 
-def current(folder: Path) -> Path | None:
+def current(folder: AnyPath) -> str | None:
     """The version being served; with no server running, the one that a server would try first."""
     candidates = servable(folder)
     return _in_use(candidates)[-1] if candidates else None
@@ -52,23 +63,23 @@ def current(folder: Path) -> Path | None:
 
 def served(folder: Path) -> list[Path]:
     """The versions that servers answer with, oldest first, even if they were rolled back."""
-    return [version for version in complete(folder) if _is_locked(version / GRAPH)]
+    return [Path(version) for version in complete(folder) if _is_locked(version, GRAPH)]
 
 
-def is_rolled_back(version: Path) -> bool:
-    return (version / ROLLED_BACK).exists()
+def is_rolled_back(version: AnyPath) -> bool:
+    return paths.exists(paths.join(version, ROLLED_BACK))
 
 
 def targets(folder: Path, to: int | None = None) -> list[Path]:
     """Where a rollback may go, best first: to `to`, or else to before the version being served."""
-    versions, candidates = complete(folder), servable(folder)
+    versions, candidates = list(map(Path, complete(folder))), servable(folder)
     if to is not None:
         if folder / str(to) not in versions:
             names = ", ".join(version.name for version in versions) or "none"
             raise InputError(f"{folder} has no complete version {to}. It has: {names}.")
         return [folder / str(to)]
     in_use = served(folder) or _in_use(candidates)
-    earlier = [version for version in candidates if int(version.name) < int(in_use[-1].name)]
+    earlier = [Path(version) for version in candidates if number(version) < number(in_use[-1])]
     if not earlier:
         raise InputError(f"{folder} has no earlier version to roll back to.")
     return earlier[::-1]
@@ -78,13 +89,13 @@ def roll_back(folder: Path, to: int | None = None) -> Path:
     """Withdraws every version after `to`, by default the one before the current. Returns it."""
     target = targets(folder, to)[0]
     restore(target)
-    withdraw_after(folder, int(target.name))
+    withdraw_after(folder, number(target))
     return target
 
 
-def withdraw_after(folder: Path, number: int) -> list[Path]:
+def withdraw_after(folder: Path, last: int) -> list[Path]:
     """Also marks versions that are still being copied in. Returns those that had no mark yet."""
-    later = [v for v in _numbered(folder) if int(v.name) > number and not is_rolled_back(v)]
+    later = [v for v in _numbered(folder) if number(v) > last and not is_rolled_back(v)]
     # Oldest first, so that no server meanwhile steps down to a version in between.
     for version in later:
         (version / ROLLED_BACK).write_text(f"{datetime.now(UTC):%F %T} UTC\n")
@@ -107,7 +118,7 @@ def copy_to_top(version: Path) -> Path | None:
         return None
     if (top / COPY_OF).exists() and (top / COPY_OF).read_text() == version.name:
         return top
-    partial, copy = folder / f".{uuid.uuid4().hex}.partial", folder / str(int(top.name) + 1)
+    partial, copy = folder / f".{uuid.uuid4().hex}.partial", folder / str(number(top) + 1)
     try:
         shutil.copytree(version, partial, copy_function=_link_weights)
         (partial / COPY_OF).write_text(version.name)
@@ -132,38 +143,45 @@ def hold(version: Path) -> BinaryIO:
     return _share(version / GRAPH)
 
 
-def is_loaded(version: Path) -> bool:
+def is_loaded(version: AnyPath) -> bool:
     """Whether a server has or is loading it, on any machine that shares the folder's file locks."""
-    return _is_locked(version / GRAPH) or _is_locked(version / INDEX)
+    return _is_locked(version, GRAPH) or _is_locked(version, INDEX)
 
 
-def remove(version: Path) -> bool:
-    """Deletes a complete version, unless a server has it loaded. Returns whether it did."""
-    doomed = version.with_name(f".{version.name}.removed")
+def remove(version: AnyPath) -> bool:
+    """Deletes a version, unless a server has it loaded. Returns whether it did."""
     with ExitStack() as files:
-        present = [version / name for name in (GRAPH, INDEX) if (version / name).exists()]
-        if not all(_lock(files.enter_context(path.open("r+b"))) for path in present):
+        locks = [Path(version, name) for name in (GRAPH, INDEX)] if paths.is_local(version) else []
+        if not all(_lock(files.enter_context(path.open("r+b"))) for path in locks if path.exists()):
             return False
-        shutil.rmtree(doomed, ignore_errors=True)
-        version.rename(doomed)
-    shutil.rmtree(doomed)
+        doomed = atomic.rename(version, f".{paths.name(version)}.removed")
+    paths.remove(doomed)
     return True
 
 
+def _is_complete(version: str) -> bool:
+    parts = [paths.join(version, part) for part in (GRAPH, INDEX, manifest.PATH)]
+    try:
+        return all(map(paths.exists, parts)) and any(
+            name.startswith(_WEIGHTS) for name in paths.children(paths.join(version, "variables"))
+        )
+    except (FileNotFoundError, PermissionError):
+        return False
+
+
 def _numbered(folder: Path) -> list[Path]:
-    found = [p for p in folder.glob("*") if p.name.isascii() and p.name.isdecimal() and p.is_dir()]
-    return sorted(found, key=lambda path: int(path.name))
+    return [path for path in map(Path, paths.numbered(folder)) if path.is_dir()]
 
 
-def _in_use(candidates: list[Path]) -> list[Path]:
+def _in_use(candidates: list[str]) -> list[str]:
     """Those that answer. Failing that, those that replicas have loaded, or else all."""
-    answering = [version for version in candidates if _is_locked(version / GRAPH)]
+    answering = [version for version in candidates if _is_locked(version, GRAPH)]
     return answering or list(filter(is_loaded, candidates)) or candidates
 
 
 def _link_weights(source: str, target: str) -> None:
     """The small files are copied, because a link would share their locks."""
-    if Path(source).match("variables.data-*"):
+    if Path(source).name.startswith(_WEIGHTS):
         with suppress(OSError):  # a file system without links
             return os.link(source, target)
     shutil.copy(source, target)
@@ -175,9 +193,11 @@ def _share(path: Path) -> BinaryIO:
     return file
 
 
-def _is_locked(path: Path) -> bool:
+def _is_locked(version: AnyPath, name: str) -> bool:
+    if not paths.is_local(version):
+        return False
     try:
-        with path.open("r+b") as file:
+        with Path(version, name).open("r+b") as file:
             return not _lock(file)
     except FileNotFoundError:  # pruned since it was listed
         return False

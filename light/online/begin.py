@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
-from light.data.stores.paths import Place
 from light.job import Job
 from light.job.file import SPLITS
 from light.logs.columns import Columns
@@ -37,7 +36,7 @@ def from_checkpoint(job: Job, step: Step, checkpoints: Checkpoints) -> State | N
     return state
 
 
-def from_run(job: Job, step: Step, folder: Place) -> State:
+def from_run(job: Job, step: Step, folder: str) -> State:
     """Starts on the weights of an earlier run, and leaves out the files that they have seen."""
     earlier = inherit(job, step, folder)
     job = job.with_notation_of(earlier.job)

@@ -8,14 +8,13 @@ from pathlib import Path
 import tensorflow as tf
 
 from light.data.faults import plain_message
-from light.data.stores import File, list_files
-from light.data.stores.paths import Place
+from light.data.stores import File, list_files, paths
 from light.errors import InputError
 from light.job import Follow, Job
 from light.logs.metrics import Metrics
 from light.logs.scoring import Evaluator, batch_scorer
 from light.logs.seen_files import SeenFiles
-from light.online import begin, deliveries, guard, lookups
+from light.online import begin, deliveries, guard, watcher
 from light.online.file_trainer import FileTrainer
 from light.online.intake import QUIET_POLLS, Found, Intake
 from light.online.journal import Journal
@@ -58,17 +57,17 @@ class Follower:
         self,
         job: Job,
         step: Learner,
-        output: Place,
+        output: str,
         journal: Journal,
         scratch: Path,
-        init_from: Place | None = None,
+        init_from: str | None = None,
         feed: Feed | None = None,
     ) -> None:
         self.job, self.step, self.settings = job, step, job.follow or Follow()
         self.preemption = Preemption()
         self._journal, self._feed = journal, feed or Feed()
-        self._checkpoints = Checkpoints(output / "checkpoints")
-        self._publisher = Publisher(output / "model", self.settings.keep)
+        self._checkpoints = Checkpoints(paths.join(output, "checkpoints"))
+        self._publisher = Publisher(paths.join(output, "model"), self.settings.keep)
         self._scorer = batch_scorer(job, step.model)
         self._given, self._evaluator = job, Evaluator(job, step.model)
         self._pieces = Pieces(job, scratch / "pieces")
@@ -156,7 +155,7 @@ class Follower:
 
     def _vote(self) -> None:
         """With a backlog, a new model expects the median click rate of its first deliveries."""
-        files = list(filter(None, map(lookups.arrival, islice(self._intake.waiting, FILES_A_POLL))))
+        files = list(filter(None, map(watcher.arrival, islice(self._intake.waiting, FILES_A_POLL))))
         firsts: dict[int, File] = {}
         for number, file in zip(
             deliveries.numbers(list(map(self._intake.origin, files))), files, strict=True
@@ -257,7 +256,7 @@ class Follower:
             self.progress,
             case,
             self.settings.patience,
-            lambda: getattr(self._publisher.served(), "name", None),
+            self._publisher.served_name,
             lambda version: self._publisher.auc_of(version, self._pieces.file(piece)),
         )
         self._journal.scored(piece, metrics, self.state)

@@ -10,7 +10,7 @@ from light.data.stores.listing import table_around
 from light.errors import InputError
 from light.job import Follow, Job
 from light.logs.seen_files import BLANK, Content, Record, SeenFiles, entry
-from light.online import deliveries, lookups
+from light.online import deliveries, watcher
 from light.online.growing import Rows
 from light.online.journal import Journal
 from light.online.pieces import Pieces
@@ -71,7 +71,7 @@ class Intake:
         return Origin(deliveries.label(file.url), file.mtime_ns / 1e9)
 
     def look(self, url: str) -> Found | None:
-        file = lookups.arrival(url)
+        file = watcher.arrival(url)
         if url in self._unfinished and self._unfinished[url][0] != file:
             del self._unfinished[url]
         if file is None or self._ledger.knows(file.edition):
@@ -142,7 +142,7 @@ class Intake:
         """A table writes old rows to new files whenever it compacts, updates or deletes."""
         if (folder := posixpath.dirname(url)) in self._plain_folders:
             return
-        if table := table_around(url, timeout=lookups.TIMEOUT_SECONDS):
+        if table := table_around(url, timeout=watcher.TIMEOUT_SECONDS):
             raise InputError(
                 f"{table[0]} is a table in {table[1]} format, which --follow cannot follow: its "
                 "new files may hold old rows. Follow plain files, or train each day on that "

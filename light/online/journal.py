@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from light.data.faults import plain_message
-from light.data.stores import atomic
-from light.data.stores.paths import Place
+from light.data.stores import atomic, paths
 from light.logs import seen_files
 from light.logs.metrics import Metrics
 from light.train.board import Board
@@ -22,7 +21,7 @@ REPEAT_SECONDS = 600
 class Journal:
     """What it cannot write, it keeps for the next `flush`."""
 
-    def __init__(self, output: Place, log_folder: Path) -> None:
+    def __init__(self, output: str, log_folder: Path) -> None:
         self._output, self.board = output, Board(log_folder)
         self._quiet_until: dict[str, float] = {}
         self._reports: dict[str, str | None] = {}
@@ -50,9 +49,9 @@ class Journal:
             self._quiet_until[message] = now + REPEAT_SECONDS
             say(f"{message}. This will be tried again.")
 
-    def published(self, version: Place, rows_name: str, metrics: Metrics) -> None:
+    def published(self, version: str, rows_name: str, metrics: Metrics) -> None:
         say(f"Published {version}: {summary(rows_name, metrics)} on {metrics.rows:,} rows")
-        model = {"measured_on": rows_name, "model": f"model/{version.name}"}
+        model = {"measured_on": rows_name, "model": f"model/{paths.name(version)}"}
         self._update(dataclasses.asdict(metrics) | model)
 
     def saved(self, state: State) -> None:
@@ -72,15 +71,16 @@ class Journal:
         """A report's name depends on the file's alone, so a restart cannot double it."""
         try:
             for url, text in list(self._reports.items()):
-                report = self._output / "set-aside" / f"{seen_files.entry(url).hex()}.json"
+                name = f"{seen_files.entry(url).hex()}.json"
+                report = paths.join(self._output, "set-aside", name)
                 if text:
                     atomic.write_text(report, text)
-                elif report.exists():
+                elif paths.exists(report):
                     atomic.discard(report)
                 del self._reports[url]
             if self._fields:
-                path = self._output / "metrics.json"
-                earlier = json.loads(path.read_bytes()) if path.exists() else {}
+                path = paths.join(self._output, "metrics.json")
+                earlier = json.loads(paths.read_bytes(path)) if paths.exists(path) else {}
                 atomic.write_text(path, json.dumps(earlier | self._fields, indent=2) + "\n")
                 self._fields = {}
         except OSError as error:

@@ -13,7 +13,7 @@ from light.data.stores.urls import locate
 from light.errors import InputError
 from light.job import Job
 from light.logs.seen_files import Content
-from light.online import lookups
+from light.online import watcher
 from light.online.growing import Rows
 from light.train.following import Piece
 
@@ -33,7 +33,7 @@ class Pieces:
 
     def is_there(self, piece: Piece) -> bool:
         """Whether its bytes are. The file may have grown."""
-        now = lookups.arrival(piece.source)
+        now = watcher.arrival(piece.source)
         if now is None or now.size < piece.size:
             return False
         if now == piece[:3]:
@@ -62,7 +62,7 @@ class Pieces:
                 raise
         if not self.is_there(piece):
             raise GoneError
-        if lookups.arrival(piece.url) != piece[:3]:
+        if watcher.arrival(piece.url) != piece[:3]:
             return action(self._copy(piece))
         with open_file(file) as stream:
             while stream.read(16 << 20):

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from light.data.stores import File, atomic
-from light.data.stores.paths import Place, on_disk
+from light.data.stores import AnyPath, File, atomic, paths
 from light.errors import InputError
 from light.export import skew, versions
 from light.export.manifest import Input, Manifest
@@ -41,47 +40,45 @@ def is_no_worse(new: Metrics, old: Metrics) -> bool:
 
 
 class Publisher:
-    def __init__(self, folder: Place, keep: int) -> None:
+    def __init__(self, folder: AnyPath, keep: int) -> None:
         self.folder, self._keep = folder, keep
-        self._loaded: dict[Place, _Export] = {}
+        self._loaded: dict[str, _Export] = {}
         self._checked: _Checked | None = None
 
-    def servable(self) -> list[Place]:
-        if isinstance(self.folder, Path):
-            return list(versions.servable(self.folder))
-        return [v for v in atomic.numbered(self.folder) if not (v / versions.ROLLED_BACK).exists()]
+    def servable(self) -> list[str]:
+        return versions.servable(self.folder)
 
-    def served(self) -> Place | None:
-        """HDFS has no locks by which servers could tell, so there it is the newest servable."""
-        if isinstance(self.folder, Path):
-            return versions.current(self.folder)
-        return next(reversed(self.servable()), None)
+    def served_name(self) -> str | None:
+        served = versions.current(self.folder)
+        return served and paths.name(served)
 
     def measure_candidates(
         self, files: Sequence[str | File], check_stop: Callable[[], None]
     ) -> dict[str, Metrics]:
         """By name, the version being served and the one that servers are about to take."""
         self._load_candidates()
-        return {v.name: _measure(export, files, check_stop) for v, export in self._loaded.items()}
+        return {
+            paths.name(v): _measure(export, files, check_stop) for v, export in self._loaded.items()
+        }
 
     def auc_of(self, name: str, file: File) -> float | None:
         """None if that version is gone, or cannot score the file."""
-        version = self.folder / name
+        version = paths.join(self.folder, name)
         try:
-            export = self._loaded.get(version) or (version.exists() and _load(version))
+            export = self._loaded.get(version) or (paths.exists(version) and _load(version))
             return _measure(export, [file]).auc if export else None
         except (InputError, tf.errors.OpError):
             return None
 
     def publish(
         self, model: ClickModel, state: State, on_file: Callable[[Callable[[File], None]], None]
-    ) -> Place:
+    ) -> str:
         """Adds a version, which must score some rows as the model does.
 
         The first is given raw rows, by a check that `on_file` runs on a sound file. Later ones
         differ only in their weights, so they get those rows as they were decoded, and need no file.
         """
-        manifest, version = state.manifest(), atomic.next_numbered(self.folder)
+        manifest, version = state.manifest(), paths.next_numbered(self.folder)
         job, checked = state.job, self._checked
 
         def check(file: File) -> None:
@@ -90,7 +87,7 @@ class Publisher:
             skew.check_skew(model, alone, path)
             self._checked = _Checked(manifest.inputs, next(iter(batches(job, file, skew.ROWS))))
 
-        with atomic.staged(version, self.folder.parent) as path:
+        with atomic.staged(version, paths.parent(self.folder)) as path:
             save(model, manifest, path)
             is_alike = checked and checked.inputs == manifest.inputs
             if not (checked and is_alike and _agree(job, model, path, checked.batch)):
@@ -102,18 +99,14 @@ class Publisher:
 
         Since the highest number stays, none is used twice, also after a rollback.
         """
-        servable, served = self.servable(), self.served()
+        servable, served = self.servable(), versions.current(self.folder)
         spared = servable[: servable.index(served) + 1][-2:] if served in servable else []
-        for version in atomic.numbered(self.folder)[: -self._keep]:
-            if version in spared or version.name in also_spared:
-                continue
-            if isinstance(version, Path) and (version / versions.GRAPH).exists():
+        for version in paths.numbered(self.folder)[: -self._keep]:
+            if version not in spared and paths.name(version) not in also_spared:
                 versions.remove(version)
-            else:
-                atomic.discard(version)
 
     def _load_candidates(self) -> None:
-        servable, served = self.servable(), self.served()
+        servable, served = self.servable(), versions.current(self.folder)
         earlier, self._loaded = self._loaded, {}
         for version in reversed(servable):
             if self._loaded and version != served:
@@ -142,8 +135,8 @@ def _agree(job: Job, model: ClickModel, export: Path, batch: dict[str, Any]) -> 
     return bool(np.abs(found.scores - expected).max() <= skew.TOLERANCE)
 
 
-def _load(version: Place) -> _Export:
-    with on_disk(version) as path:
+def _load(version: str) -> _Export:
+    with paths.on_disk(version) as path:
         try:
             return _Export(Manifest.read(path).job, tf.saved_model.load(str(path)))
         except Exception as error:  # damage shows up in many ways

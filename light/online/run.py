@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
-from light.data.stores.paths import place
+from light.data.stores import AnyPath, paths
 from light.job import Job
 from light.online.follower import Follower
 from light.online.journal import Journal
@@ -16,16 +16,15 @@ from light.train.display import say
 from light.train.feed import own_feed
 from light.train.output import locked, log_folder, write_job
 from light.train.preemption import Preempted
-from light.train.run import Folder
 
 _NAP_SECONDS = 0.1
 
 
 def follow(
     job: Job,
-    output: Folder,
+    output: AnyPath,
     layers: Layers | None = None,
-    init_from: Folder | None = None,
+    init_from: AnyPath | None = None,
     mixed_precision: bool = False,
 ) -> NoReturn:
     """Trains on the job's files as they arrive. The arguments are those of `train`.
@@ -50,17 +49,17 @@ def follow(
 @contextmanager
 def following(
     job: Job,
-    output: Folder,
+    output: AnyPath,
     layers: Layers | None = None,
-    init_from: Folder | None = None,
+    init_from: AnyPath | None = None,
     mixed_precision: bool = False,
 ) -> Iterator[Follower]:
     """Holds the run's folder, and yields a follower whose `poll` is yours to call."""
-    folder, earlier = place(output), place(init_from) if init_from else None
+    folder, earlier = paths.run_folder(output), paths.run_folder(init_from) if init_from else None
     feed = own_feed(mixed_precision)
     with (
         locked(folder),
-        log_folder(folder / "tensorboard") as logs,
+        log_folder(paths.join(folder, "tensorboard")) as logs,
         tempfile.TemporaryDirectory(prefix="light-") as scratch,
     ):
         step = build_step(job, build_model(job, layers))

@@ -11,12 +11,14 @@ from typing import Any
 
 from pyarrow import fs
 
+from light.data.stores import paths
 from light.data.stores.listing import fits, split_pattern
 from light.data.stores.urls import Store, locate
-from light.online import lookups
 from light.train.following import Arrival
 
 SUCCESS = "_SUCCESS"
+TIMEOUT_SECONDS = 20
+"""For one question to a store. After that the poll ends, and a later one asks again."""
 LOOKS = 100
 """A poll looks at so many of the folders that changed last, and in turn at as many others."""
 LOCAL_TURNS = 10
@@ -26,6 +28,12 @@ SETTLE_SECONDS = 2.0
 
 Patterns = frozenset[tuple[str, ...]]
 """The ways in which names below a folder can still match. The empty one takes all that is there."""
+
+
+def arrival(url: str) -> Arrival | None:
+    """The file as it is now; None if it is gone."""
+    found = paths.info(url, TIMEOUT_SECONDS)
+    return Arrival(url, found.size, found.mtime_ns) if found.is_file else None
 
 
 @dataclass(eq=False)
@@ -41,6 +49,10 @@ class _Folder:
     changed_at: float = 0.0
     settled: bool = False
     """Whether any further change will show in `mtime_ns`."""
+
+    @property
+    def url(self) -> str:
+        return self.store.url(self.path)
 
 
 class Watcher:
@@ -93,15 +105,11 @@ class Watcher:
         return sorted(urls, key=_natural_order)
 
     def _look_at_file(self, url: str) -> None:
-        folder, name = self._files_in_turn[url], posixpath.basename(locate(url)[1])
-        if (
-            folder.store.holds_objects
-            and folder.store.url(folder.path) != url
-            and name in folder.names
-        ):
+        folder, name = self._files_in_turn[url], paths.name(url)
+        if folder.store.holds_objects and folder.url != url and name in folder.names:
             return  # such a folder has no time, so it is listed at each look
         try:
-            if file := lookups.arrival(url):
+            if file := arrival(url):
                 self._see(file)
             else:  # it may be back before its folder is listed
                 self._files.pop(url, None)
@@ -114,7 +122,7 @@ class Watcher:
 
     def _see(self, file: Arrival) -> None:
         before = self._files.get(file.url)
-        if before != file and (not before or self._is_marked(*locate(file.url))):
+        if before != file and (not before or self._is_marked(file.url)):
             self._changed[file.url] = file
 
     def _add(self, folder: _Folder, path: str, found: fs.FileInfo) -> None:
@@ -124,12 +132,12 @@ class Watcher:
 
     def _look(self, folder: _Folder) -> None:
         try:
-            found = lookups.info(folder.store, folder.path)
+            found = paths.info(folder.url, TIMEOUT_SECONDS)
             if found.type == fs.FileType.Directory:
                 self._list_if_changed(folder, found.mtime_ns)
             elif folder.parent:
                 self._forget(folder)
-            elif found.is_file and not folder.names and self._is_marked(folder.store, folder.path):
+            elif found.is_file and not folder.names and self._is_marked(folder.url):
                 folder.names.add(found.base_name)  # the job names this one file
                 self._add(folder, folder.path, found)
         except TimeoutError:
@@ -137,9 +145,9 @@ class Watcher:
         except OSError as error:
             self._complain(error)
 
-    def _is_marked(self, store: Store, path: str) -> bool:
-        marker = posixpath.join(posixpath.dirname(path), SUCCESS)
-        return not self._success_marker or lookups.info(store, marker).is_file
+    def _is_marked(self, url: str) -> bool:
+        marker = paths.join(paths.parent(url), SUCCESS)
+        return not self._success_marker or paths.info(marker, TIMEOUT_SECONDS).is_file
 
     def _list_if_changed(self, folder: _Folder, mtime_ns: int | None) -> None:
         now = time.monotonic()
@@ -151,7 +159,7 @@ class Watcher:
             folder.settled = mtime_ns is not None and now - folder.changed_at >= SETTLE_SECONDS
 
     def _list(self, folder: _Folder) -> None:
-        store, children = folder.store, lookups.children(folder.store, folder.path)
+        store, children = folder.store, paths.children(folder.url, TIMEOUT_SECONDS)
         finished = SUCCESS in children or not self._success_marker
         folder.names &= children.keys()
         for listed in filter(None, children.values()):  # a remote listing shows changes for free
@@ -161,7 +169,7 @@ class Watcher:
             path = posixpath.join(folder.path, name)
             patterns = frozenset(rest for p in folder.patterns for rest in _after(p, name))
             if patterns:
-                found = children[name] or lookups.info(store, path)
+                found = children[name] or paths.info(store.url(path), TIMEOUT_SECONDS)
                 if found.type == fs.FileType.Directory:
                     self._enter(_Folder(store, path, patterns, folder), name)
                 elif not (found.is_file and finished):

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import light.data
 from light.data import sampling
 from light.data.formats import arrow_types
-from light.data.stores import File, atomic
+from light.data.stores import AnyPath, File, atomic
 from light.errors import InputError
 from light.export import versions
 from light.export.manifest import Manifest
@@ -25,17 +25,16 @@ from light.predict.scorer import export_scorer
 SCHEMA = pa.schema({"score": pa.float32(), "file": pa.string(), "row": pa.int64()})
 ROW_GROUP = 1 << 20
 
-Place = str | os.PathLike[str]
-
 
 def predict(
-    model: Place, files: Place | Sequence[Place], output: Place, keep: Sequence[str] = ()
+    model: AnyPath, files: AnyPath | Sequence[AnyPath], output: AnyPath, keep: Sequence[str] = ()
 ) -> int:
     """Writes a Parquet file with a `score` for each row of `files`, and returns their number.
 
     Beside it are the row's `file`, its `row` there from 0, and its columns in `keep`.
     """
-    export, output, keep = versions.newest(Path(model)), Path(output), list(dict.fromkeys(keep))
+    export, output = versions.newest(Path(model)), Path(output).expanduser()
+    keep = list(dict.fromkeys(keep))
     listed = light.data.list_files(files)
     urls = pa.array([os.fsencode(file.url).decode(errors="replace") for file in listed])
     if output.is_dir() or any(output.resolve() == Path(file.url).resolve() for file in listed):

@@ -68,7 +68,7 @@ class Repository:
     def get_for_front(self, name: str, number: int, digest: str, deadline: Deadline) -> Model:
         """A front may be ahead of this server or behind it, so its version is loaded on demand."""
         version = self._options.folder / str(number)
-        if number not in self._loaded and version in versions.complete(self._options.folder):
+        if number not in self._loaded and version in map(Path, versions.complete(version.parent)):
             if not self._loading.acquire(timeout=deadline.left()):
                 raise too_late()
             try:
@@ -92,7 +92,7 @@ class Repository:
 
     def _serve_newest(self) -> bool:
         """Returns False, and swaps nothing in, if a rollback came while the version was loading."""
-        servable = versions.servable(self._options.folder)
+        servable = list(map(Path, versions.servable(self._options.folder)))
         self._failures = {v: why for v, why in self._failures.items() if v in servable}
         for version in reversed(servable):
             if entry := self._load(version):

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 import tensorflow as tf
 
 from light.data.faults import plain_message
-from light.data.stores import atomic
-from light.data.stores.paths import Place, on_disk
+from light.data.stores import AnyPath, atomic, paths
 from light.errors import InputError
 from light.train import variables as stored
 from light.train.state import State
@@ -19,25 +18,25 @@ KEPT = 2
 
 
 class DamagedError(InputError):
-    def __init__(self, path: Place, cause: object) -> None:
+    def __init__(self, path: AnyPath, cause: object) -> None:
         super().__init__(f"The checkpoint {path} is damaged: {cause}")
 
 
 class Checkpoints:
     """Keeps the last two checkpoints, and those that hold their best epochs."""
 
-    def __init__(self, folder: Place) -> None:
+    def __init__(self, folder: AnyPath) -> None:
         self.folder = folder
 
-    def paths(self) -> list[Place]:
+    def paths(self) -> list[str]:
         """Newest first."""
-        return atomic.numbered(self.folder)[::-1]
+        return paths.numbered(self.folder)[::-1]
 
     def save(self, state: State, variables: Sequence[tf.Variable]) -> None:
         fields = state.model_dump(mode="json")
         content = {"format": FORMAT, "sha256": _digest(fields), "state": fields}
         try:
-            with atomic.staged(atomic.next_numbered(self.folder)) as path:
+            with atomic.staged(paths.next_numbered(self.folder)) as path:
                 path.mkdir()
                 stored.write(path, variables)
                 (path / "state.json").write_text(json.dumps(content, indent=1))
@@ -48,7 +47,7 @@ class Checkpoints:
             ) from error
         self._prune()
 
-    def best(self, state: State) -> Place:
+    def best(self, state: State) -> str:
         """That of the state's best epoch: at its end, or once held-back rows were learnt too."""
         epochs = state.best_epoch if state.held_back_rows is None else len(state.epochs)
         wanted = epochs, state.held_back_rows
@@ -57,7 +56,7 @@ class Checkpoints:
                 return path
         raise InputError(f"{self.folder} has no checkpoint of its best epoch, {state.best_epoch}.")
 
-    def states(self) -> Iterator[tuple[Place, State]]:
+    def states(self) -> Iterator[tuple[str, State]]:
         """Those that can be read, newest first."""
         for path in self.paths():
             try:
@@ -73,9 +72,9 @@ class Checkpoints:
                 atomic.discard(path)
 
 
-def read_state(path: Place) -> State:
+def read_state(path: AnyPath) -> State:
     try:
-        content = json.loads((path / "state.json").read_bytes())
+        content = json.loads(paths.read_bytes(paths.join(path, "state.json")))
         written_by, intact = content["format"], content["sha256"] == _digest(content["state"])
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise DamagedError(path, "state.json cannot be read.") from error
@@ -86,9 +85,9 @@ def read_state(path: Place) -> State:
     return State.model_validate_json(json.dumps(content["state"]))
 
 
-def restore(path: Place, variables: Sequence[tf.Variable]) -> None:
+def restore(path: AnyPath, variables: Sequence[tf.Variable]) -> None:
     """Loads all the variables. TensorFlow checks each against its checksum."""
-    with on_disk(path) as local:
+    with paths.on_disk(path) as local:
         try:
             fits = stored.read(local, variables)
         except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:

@@ -10,8 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from light import job as jobs
-from light.data.stores import atomic
-from light.data.stores.paths import HdfsPath, Place, on_disk
+from light.data.stores import AnyPath, atomic, paths
 from light.errors import InputError
 from light.train.display import say
 from light.workers.heartbeat import abort
@@ -22,48 +21,48 @@ UPLOAD_SECONDS = 60
 _RENEWALS = 10  # in the time of one lease
 
 
-def locked(folder: Place) -> AbstractContextManager[None]:
+def locked(folder: AnyPath) -> AbstractContextManager[None]:
     """Keeps other runs out of the folder. The lock ends with the process, however that ends."""
-    if folder.is_file():
+    if paths.info(folder).is_file:
         raise InputError(f"--output must be a folder, but {folder} is a file.")
-    return _flocked(folder) if isinstance(folder, Path) else _leased(folder)
+    return _flocked(folder) if paths.is_local(folder) else _leased(folder)
 
 
 @contextmanager
-def log_folder(target: Place) -> Iterator[Path]:
+def log_folder(target: AnyPath) -> Iterator[Path]:
     """A local folder for files that grow: `target`, or one that is copied to it now and then."""
-    if isinstance(target, Path):
-        yield target
+    if paths.is_local(target):
+        yield Path(target)
         return
     with tempfile.TemporaryDirectory(prefix="light-") as folder:
-        with _every(UPLOAD_SECONDS, lambda: target.upload(Path(folder))):
+        with _every(UPLOAD_SECONDS, lambda: paths.copy(folder, target)):
             yield Path(folder)
-        target.upload(Path(folder))
+        paths.copy(folder, target)
 
 
-def write_job(job: jobs.Job, folder: Place) -> None:
+def write_job(job: jobs.Job, folder: AnyPath) -> None:
     """Records the job. A file that says something else may hold the user's edits, so it is kept."""
-    path = folder / "job.yaml"
-    if path.exists():
-        with suppress(InputError), on_disk(path) as local:
+    path = paths.join(folder, "job.yaml")
+    if paths.exists(path):
+        with suppress(InputError), paths.on_disk(path) as local:
             if jobs.load(local) == job:
                 return
         number = 1
-        while (kept := folder / f"job.{number}.yaml").exists():
+        while paths.exists(paths.join(folder, kept := f"job.{number}.yaml")):
             number += 1
-        atomic.rename(path, kept.name)
-        say(f"The earlier {path} is now {kept.name}.")
+        atomic.rename(path, kept)
+        say(f"The earlier {path} is now {kept}.")
     atomic.write_text(path, jobs.dump(job))
 
 
-def _in_use(folder: Place) -> InputError:
+def _in_use(folder: AnyPath) -> InputError:
     return InputError(f"Another run is using {folder}. Choose another --output.")
 
 
 @contextmanager
-def _flocked(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / ".lock", "w") as lock:
+def _flocked(folder: AnyPath) -> Iterator[None]:
+    paths.make_folder(folder)
+    with open(paths.join(folder, ".lock"), "w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -72,23 +71,24 @@ def _flocked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _leased(folder: HdfsPath) -> Iterator[None]:
+def _leased(folder: AnyPath) -> Iterator[None]:
     """HDFS has no locks. Each run keeps renaming a marker, and removes those that stand still."""
-    markers, token = folder / ".lock", uuid.uuid4().hex
-    marker = markers / token
+    markers, token = paths.join(folder, ".lock"), uuid.uuid4().hex
+    marker = paths.join(markers, token)
 
-    def others() -> set[HdfsPath]:
-        return {path for path in markers.iterdir() if not path.name.startswith(token)}
+    def others() -> set[str]:
+        return {name for name in paths.children(markers) if not name.startswith(token)}
 
     def renew() -> None:
         nonlocal marker
-        own = [path for path in markers.iterdir() if path.name.startswith(token)]
+        own = [name for name in paths.children(markers) if name.startswith(token)]
         if not own:
             abort(1, f"This run was out of touch with HDFS, and another has taken over {folder}.")
-        own[0].replace(renewed := markers / f"{token}.{time.time_ns()}")
+        renewed = paths.join(markers, f"{token}.{time.time_ns()}")
+        paths.move(paths.join(markers, own[0]), renewed)
         marker = renewed
 
-    marker.mkdir()
+    paths.make_folder(marker)
     try:
         with _every(LEASE_SECONDS / _RENEWALS, renew):
             seen, deadline = others(), time.monotonic() + LEASE_SECONDS
@@ -98,12 +98,12 @@ def _leased(folder: HdfsPath) -> Iterator[None]:
                     raise _in_use(folder)
                 seen = now
             for stale in seen:
-                stale.remove()
+                paths.remove(paths.join(markers, stale))
             if seen and others():  # it woke up at the last moment
                 raise _in_use(folder)
             yield
     finally:
-        marker.remove()
+        paths.remove(marker)
 
 
 @contextmanager
@@ -113,7 +113,7 @@ def _every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
 
     def repeat() -> None:
         while not done.wait(seconds):
-            with suppress(OSError, RuntimeError):
+            with suppress(OSError):
                 action()
 
     thread = threading.Thread(target=repeat, daemon=True)

@@ -3,14 +3,12 @@
 import dataclasses
 import gc
 import json
-import os
 from contextlib import ExitStack
 from typing import Any
 
 from light import job as jobs
 from light import workers
-from light.data.stores import atomic
-from light.data.stores.paths import HdfsPath, Place, place
+from light.data.stores import AnyPath, atomic, paths
 from light.export.publishing import publish
 from light.models import ClickModel
 from light.train.build import Layers, build_model, build_step
@@ -24,14 +22,12 @@ from light.train.report import LiveReporter, Reporter
 from light.train.start import resume, start
 from light.train.state import State
 
-Folder = str | os.PathLike[str] | HdfsPath
-
 
 def train(
     job: jobs.Job,
-    output: Folder,
+    output: AnyPath,
     layers: Layers | None = None,
-    init_from: Folder | None = None,
+    init_from: AnyPath | None = None,
     mixed_precision: bool = False,
 ) -> dict[str, Any]:
     """Trains and exports the job's model, or resumes doing so. Returns what metrics.json holds.
@@ -45,7 +41,7 @@ def train(
         init_from: the folder of an earlier run, whose weights to start from.
         mixed_precision: on a GPU, multiply matrices in bfloat16.
     """
-    folder, earlier = place(output), place(init_from) if init_from else None
+    folder, earlier = paths.run_folder(output), paths.run_folder(init_from) if init_from else None
     feed = own_feed(mixed_precision)
     group = workers.join()
     with group.together(), ExitStack() as held:
@@ -60,12 +56,12 @@ def train(
 def _fit(
     job: jobs.Job,
     model: ClickModel,
-    output: Place,
-    init_from: Place | None,
+    output: str,
+    init_from: str | None,
     group: workers.Group,
     feed: Feed,
 ) -> tuple[State, dict[str, Any]]:
-    step, checkpoints = build_step(job, model), Checkpoints(output / "checkpoints")
+    step, checkpoints = build_step(job, model), Checkpoints(paths.join(output, "checkpoints"))
     state = group.broadcast(
         State, lambda: resume(job, step, checkpoints) or start(job, step, init_from)
     )
@@ -75,7 +71,9 @@ def _fit(
         reporter = Reporter()
         if group.is_chief:
             write_job(state.job, output)
-            reporter = LiveReporter(stack.enter_context(log_folder(output / "tensorboard")))
+            reporter = LiveReporter(
+                stack.enter_context(log_folder(paths.join(output, "tensorboard")))
+            )
         loop = Loop(state, step, checkpoints, reporter, group, feed)
         loop.run()
     rows_name, metrics = loop.final_metrics(eval_is_current=state.best_epoch > earlier_epochs)
@@ -101,14 +99,14 @@ def _fit(
 
 
 def _export(
-    model: ClickModel, state: State, metrics: dict[str, Any], output: Place
+    model: ClickModel, state: State, metrics: dict[str, Any], output: str
 ) -> dict[str, Any]:
     assert state.plan.listing is not None
     # The export is tried on raw rows, which must not come from a file that landed meanwhile.
     on_file = state.model_copy(deep=True)
     on_file.job.data.train = [max(state.plan.listing.train, key=lambda file: file.size).url]
-    path = publish(model, on_file.manifest(), output / "model")
-    metrics = metrics | {"model": f"model/{path.name}"}
-    atomic.write_text(output / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+    path = publish(model, on_file.manifest(), paths.join(output, "model"))
+    metrics = metrics | {"model": f"model/{paths.name(path)}"}
+    atomic.write_text(paths.join(output, "metrics.json"), json.dumps(metrics, indent=2) + "\n")
     say(f"Exported to {path}")
     return metrics

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 
-from light.data.stores import File, atomic
-from light.data.stores.paths import Place
+from light.data.stores import AnyPath, File, atomic, paths
 from light.errors import InputError
 from light.job import Job
 from light.logs import batching, seen_files
@@ -21,7 +20,7 @@ HELD_BACK = (2_000, 100_000)  # rows
 SMALL_LOG = 200_000  # rows
 
 
-def start(job: Job, step: Step, init_from: Place | None = None) -> State:
+def start(job: Job, step: Step, init_from: AnyPath | None = None) -> State:
     """Readies the step's model for a new run, whose state holds the job with its notation."""
     listing = Listing.of(*list_log(job.data))
     earlier = inherit(job, step, init_from) if init_from else None
@@ -88,34 +87,34 @@ def restore_newest(
     step: Step, checkpoints: Checkpoints, object_to: Callable[[State], Iterable[str]]
 ) -> State | None:
     """Passes over damaged checkpoints. Refuses one to which there are objections."""
-    paths = checkpoints.paths()
-    for path in paths:
+    stored, run = checkpoints.paths(), paths.parent(checkpoints.folder)
+    for path in stored:
         try:
             state = read_state(path)
             if objections := list(object_to(state)):
                 raise InputError(
-                    f"{checkpoints.folder.parent} holds a run of another job: "
+                    f"{run} holds a run of another job: "
                     f"{'; '.join(objections[:5])}.\nChoose a new --output. To build on this run "
-                    f"there, add --init-from {checkpoints.folder.parent}"
+                    f"there, add --init-from {run}"
                 )
             restore(path, step.variables)
         except DamagedError as error:
-            if path == paths[-1]:
+            if path == stored[-1]:
                 raise InputError(
                     f"{error} There is no earlier one. To start afresh, remove {checkpoints.folder}"
                 ) from error
             say(f"{error} Going back to the one before.")
             continue
-        for damaged in paths[: paths.index(path)]:  # or they would count among those kept
-            atomic.rename(damaged, f"{damaged.name}.damaged")
+        for damaged in stored[: stored.index(path)]:  # or they would count among those kept
+            atomic.rename(damaged, f"{paths.name(damaged)}.damaged")
         say(f"Resuming from step {state.steps:,}.")
         return state
     return None
 
 
-def inherit(job: Job, step: Step, earlier: Place) -> State:
+def inherit(job: Job, step: Step, earlier: AnyPath) -> State:
     """Takes the weights that the earlier run exported, with their optimizer state and scaling."""
-    checkpoints = Checkpoints(earlier / "checkpoints")
+    checkpoints = Checkpoints(paths.join(earlier, "checkpoints"))
     path, state = next(checkpoints.states(), (None, None))
     if path is None or state is None:
         raise InputError(f"--init-from: {earlier} has no checkpoint. Name a run's --output folder.")

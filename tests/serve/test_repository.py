@@ -52,7 +52,7 @@ def test_a_broken_version_is_not_served_until_it_is_mended(exports, folder):
         assert repository.current.number == 1
         with pytest.raises(Refusal, match="Version 2 is not loaded: "):
             repository.get("light", 2)
-        assert versions.current(folder).name == "1"
+        assert versions.number(versions.current(folder)) == 1
         (folder / "2" / name).write_bytes(content)
     repository.poll()
     assert repository.current.number == 2

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 from light.cli.serve import main
-from light.data.stores import atomic
+from light.data.stores import paths
 from light.export import versions
 from light.serve import rollback
 from light.serve.options import Options
@@ -24,8 +24,8 @@ def damage(version):
     (version / versions.INDEX).write_bytes(b"damaged")
 
 
-def names(paths):
-    return [path.name for path in paths]
+def names(found):
+    return list(map(paths.name, found))
 
 
 def while_warming(monkeypatch, actions):
@@ -62,7 +62,7 @@ def test_a_replica_that_is_ahead_of_its_front_does_not_count(folder):
     replica = Repository(Options(folder, role="model"))
     shutil.copytree(folder / "2", folder / "3")
     replica.poll()
-    assert versions.current(folder).name == "3"
+    assert versions.number(versions.current(folder)) == 3
     with versions.hold(folder / "2"):
         assert versions.roll_back(folder).name == "1"
 
@@ -87,7 +87,7 @@ def test_the_highest_number_is_the_targets_model(folder, expected, capsys):
     """That is the one which TensorFlow Serving takes."""
     main([str(folder), "--rollback"])
     assert "No `light serve` was seen" in capsys.readouterr().out
-    assert names(atomic.numbered(folder)) == ["1", "2", "3"]
+    assert names(paths.numbered(folder)) == ["1", "2", "3"]
     assert names(versions.servable(folder)) == ["1"]
     top, inputs = tf.saved_model.load(str(folder / "3")), request()
     assert top.signatures["serving_default"](**inputs)["score"].numpy() == expected(inputs, 1)
@@ -101,7 +101,7 @@ def test_a_target_that_does_not_load_changes_nothing(folder, capsys, to):
         main([str(folder), "--rollback", *to])
     out, error = capsys.readouterr()
     assert not out and "Nothing was rolled back.\nVersion 1 does not load" in error
-    assert names(versions.servable(folder)) == names(atomic.numbered(folder)) == ["1", "2", "3"]
+    assert names(versions.servable(folder)) == names(paths.numbered(folder)) == ["1", "2", "3"]
 
 
 def test_a_broken_version_in_between_is_named_and_passed_over(folder, capsys):

@@ -1,12 +1,13 @@
 import os
 import resource
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from light.data.stores import atomic
+from light.data.stores import paths
 from light.errors import InputError
 from light.logs.scoring import Evaluator
 from light.train import checkpoints, variables
@@ -96,7 +97,7 @@ def test_a_kill_at_any_moment_of_a_save_leaves_only_whole_checkpoints(small_job,
                 checkpoints.read_state(path)
                 checkpoints.restore(path, saved)
     assert 10 < calls < 99
-    assert sorted(store.folder.iterdir()) == sorted(store.paths())
+    assert sorted(map(str, store.folder.iterdir())) == sorted(store.paths())
 
 
 def test_damaged_checkpoints_are_set_aside(small_job, fit, tmp_path, capsys):
@@ -106,7 +107,7 @@ def test_damaged_checkpoints_are_set_aside(small_job, fit, tmp_path, capsys):
     assert fit(job).state.examples == 200
     assert "checkpoints/2 is damaged" in capsys.readouterr().out
     assert sorted(os.listdir(folder)) == ["1", "2", "2.damaged"]
-    for path in atomic.numbered(folder):
+    for path in map(Path, paths.numbered(folder)):
         (path / "state.json").write_text("{")
     with pytest.raises(InputError, match="There is no earlier one"):
         fit(job)

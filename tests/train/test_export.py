@@ -139,7 +139,7 @@ def test_training_again_does_not_bring_back_a_withdrawn_model(small_job, tmp_pat
     earlier.write_text(json.dumps(json.loads(earlier.read_text()) | {"run": "earlier"}))
     versions.copy_to_top(versions.roll_back(models))
     train(job, tmp_path / "out")
-    assert versions.servable(models) == [models / "1"]
+    assert versions.servable(models) == [f"{models}/1"]
 
 
 def test_inputs_have_the_promised_types_and_shapes(export):

@@ -4,7 +4,7 @@ import pytest
 
 from light import job as jobs
 from light.cli.train import main
-from light.data.stores.paths import on_disk, place
+from light.data.stores import paths
 from light.errors import InputError
 from light.export.manifest import Manifest
 from light.train import output
@@ -19,17 +19,17 @@ def root(tmp_path_factory, jdk):
         pytest.MonkeyPatch.context() as patch,
     ):
         patch.setenv("HADOOP_CONF_DIR", str(settings))
-        yield place(f"{cluster.url}/runs")
+        yield f"{cluster.url}/runs"
 
 
 def names(folder):
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(paths.children(folder))
 
 
 def test_a_run_on_hdfs_resumes_past_damage_and_can_be_built_on(root, small_job, tmp_path, capsys):
-    run, job = root / "first", tmp_path / "job.yaml"
+    run, job = f"{root}/first", tmp_path / "job.yaml"
     job.write_text(jobs.dump(small_job(rows=600)))
-    main([str(job), "--output", str(run)])
+    main([str(job), "--output", run])
     assert names(run) == [
         ".lock",
         "checkpoints",
@@ -38,16 +38,16 @@ def test_a_run_on_hdfs_resumes_past_damage_and_can_be_built_on(root, small_job, 
         "model",
         "tensorboard",
     ]
-    assert all(file.read_bytes() for file in (run / "tensorboard").iterdir())
-    assert names(run / "tensorboard")
+    assert all(paths.read_bytes(f"{run}/tensorboard/{n}") for n in names(f"{run}/tensorboard"))
+    assert names(f"{run}/tensorboard")
 
-    (run / "checkpoints/2/variables.index").remove()
-    main([str(job), "--output", str(run), "--epochs", "3"])
+    paths.remove(f"{run}/checkpoints/2/variables.index")
+    main([str(job), "--output", run, "--epochs", "3"])
     assert f"{run}/checkpoints/2 is damaged" in capsys.readouterr().out
-    assert names(run / "checkpoints") == ["2", "2.damaged", "3"]
-    metrics = json.loads((run / "metrics.json").read_bytes())
+    assert names(f"{run}/checkpoints") == ["2", "2.damaged", "3"]
+    metrics = json.loads(paths.read_bytes(f"{run}/metrics.json"))
     assert (metrics["examples"], metrics["model"]) == (1800, "model/2")
-    with on_disk(run / "model/2") as export:
+    with paths.on_disk(f"{run}/model/2") as export:
         assert Manifest.read(export).epoch == 3
         assert (export / "variables/variables.index").exists()
 
@@ -57,11 +57,11 @@ def test_a_run_on_hdfs_resumes_past_damage_and_can_be_built_on(root, small_job, 
 
 
 def test_a_second_run_is_refused_but_a_dead_one_is_no_obstacle(root, monkeypatch):
-    run = root / "locked"
+    run = f"{root}/locked"
     with output.locked(run), pytest.raises(InputError, match="Another run"), output.locked(run):
         pass
     monkeypatch.setattr(output, "LEASE_SECONDS", 0.5)
-    (run / ".lock/dead").mkdir()
+    paths.make_folder(f"{run}/.lock/dead")
     with output.locked(run):
-        assert "dead" not in names(run / ".lock")
-    assert not names(run / ".lock")
+        assert "dead" not in names(f"{run}/.lock")
+    assert not names(f"{run}/.lock")

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 from light import job as jobs
+from light.data.stores import paths
 from light.train.build import build_model, build_step
 from light.train.checkpoints import Checkpoints
 from light.train.loop import Loop
@@ -86,7 +87,7 @@ def saved_steps(output):
     """In the newest checkpoint."""
     try:
         newest = Checkpoints(output / "checkpoints").paths()[0]
-        return json.loads((newest / "state.json").read_text())["state"]["steps"]
+        return json.loads(paths.read_bytes(f"{newest}/state.json"))["state"]["steps"]
     except (IndexError, FileNotFoundError):
         return 0
 

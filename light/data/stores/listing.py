@@ -11,15 +11,15 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 from pyarrow import fs
 
-from light.data.stores import table_formats
+from light.data.stores import paths, table_formats
+from light.data.stores.calls import CallThread
 from light.data.stores.files import File
 from light.data.stores.hdfs import require_namenode
 from light.data.stores.remote import describe
-from light.data.stores.urls import Store, connect, locate
-from light.data.stores.worker import Worker
+from light.data.stores.urls import AnyPath, Store, connect, locate
 from light.errors import InputError
 
-Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | File]
+Files: TypeAlias = AnyPath | Iterable[AnyPath | File]
 
 _HIDDEN = ("_", ".")
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".inprogress", "._copying_")
@@ -43,16 +43,16 @@ def list_files(files: Files, *, timeout: float = 60.0) -> list[File]:
     """
     entries = _entries(files)
     if len(entries) > 1:  # a shell's `logs/*` names _SUCCESS and unfinished files in full
-        entries = [e for e in entries if isinstance(e, File) or is_data(_name(e))] or entries
+        entries = [e for e in entries if isinstance(e, File) or is_data(paths.name(e))] or entries
     found: list[File] = []
     searches: dict[Store, _Search] = {}
-    with closing(Worker(cancelled=lambda: False)) as worker:
+    with closing(CallThread()) as thread:
         for entry in entries:
             if isinstance(entry, File):
                 found.append(entry)
                 continue
             store, path = locate(entry)
-            search = _Search(store, lambda request: worker.call(request, timeout))
+            search = _Search(store, lambda request: thread.call(request, timeout))
             try:
                 found += searches.setdefault(store, search).find(path, entry)
             except TimeoutError:
@@ -68,8 +68,8 @@ def list_files(files: Files, *, timeout: float = 60.0) -> list[File]:
 def table_around(url: str, *, timeout: float = 60.0) -> tuple[str, str] | None:
     """The URL and the format of the table, such as Delta, that this file lies in."""
     store, path = locate(url)
-    with closing(Worker(cancelled=lambda: False)) as worker:
-        search = _Search(store, lambda request: worker.call(request, timeout))
+    with closing(CallThread()) as thread:
+        search = _Search(store, lambda request: thread.call(request, timeout))
         search.tables = table_formats.tables_in([path])
         search.look_above(posixpath.dirname(path))
     around = (table for table in search.tables if path.startswith(f"{table}/"))
@@ -78,20 +78,16 @@ def table_around(url: str, *, timeout: float = 60.0) -> tuple[str, str] | None:
 
 def common_folder(files: Files) -> str:
     """The deepest folder that all these entries name, with a final "/"."""
-    paths = [locate(e.url if isinstance(e, File) else e)[1] for e in _entries(files)]
-    return posixpath.commonpath([f"/{split_pattern(path)[0]}" for path in paths]) + "/"
+    located = [locate(e.url if isinstance(e, File) else e)[1] for e in _entries(files)]
+    return posixpath.commonpath([f"/{split_pattern(path)[0]}" for path in located]) + "/"
 
 
-def _entries(files: Files) -> list[str | os.PathLike[str] | File]:
+def _entries(files: Files) -> list[AnyPath | File]:
     entries = [files] if isinstance(files, str | os.PathLike) else list(files)
     for entry in entries:
         if not isinstance(entry, str | os.PathLike | File) or entry == "":
             raise InputError(f"Expected a path, folder, glob or URL, but got {entry!r}.")
     return list(entries)
-
-
-def _name(entry: str | os.PathLike[str]) -> str:
-    return posixpath.basename(locate(entry)[1])
 
 
 class _Search:

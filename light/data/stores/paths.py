@@ -1,123 +1,182 @@
-"""Paths in a run's output, which is on a disk or on HDFS."""
+"""What can be done with a path, on a disk or in a remote store.
+
+A path is a string: a local path or a URL. Whatever goes wrong with a store is an OSError.
+"""
 
 import os
 import posixpath
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TypeVar
 
+import pyarrow as pa
 from pyarrow import fs
 
-from light.data.stores.urls import Store, connect, locate
+from light.data.stores.calls import CallThread
+from light.data.stores.hdfs import require_namenode
+from light.data.stores.remote import describe
+from light.data.stores.urls import AnyPath, filesystem, locate
 from light.errors import InputError
 
+T = TypeVar("T")
 
-@dataclass(frozen=True)
-class HdfsPath:
-    """As much of `pathlib.Path` as a run's output needs, and copies to and from the disk."""
-
-    store: Store
-    path: str
-
-    def __str__(self) -> str:
-        return self.store.url(self.path)
-
-    def __truediv__(self, name: str) -> Self:
-        return type(self)(self.store, posixpath.join(self.path, name))
-
-    @property
-    def name(self) -> str:
-        return posixpath.basename(self.path)
-
-    @property
-    def parent(self) -> Self:
-        return type(self)(self.store, posixpath.dirname(self.path))
-
-    def exists(self) -> bool:
-        return self._type != fs.FileType.NotFound
-
-    def is_dir(self) -> bool:
-        return self._type == fs.FileType.Directory
-
-    def is_file(self) -> bool:
-        return self._type == fs.FileType.File
-
-    def iterdir(self) -> list[Self]:
-        entries = self._files.get_file_info(fs.FileSelector(self.path))
-        return [self / entry.base_name for entry in entries]
-
-    def read_bytes(self) -> bytes:
-        with self._files.open_input_stream(self.path, compression=None) as stream:
-            return stream.read()
-
-    def mkdir(self) -> None:
-        """Makes the parents too, and lets it exist."""
-        self._files.create_dir(self.path)
-
-    def replace(self, target: "HdfsPath") -> None:
-        self._files.move(self.path, target.path)
-
-    def remove(self) -> None:
-        if self.is_dir():
-            self._files.delete_dir(self.path)
-        elif self.exists():
-            self._files.delete_file(self.path)
-
-    def upload(self, source: Path) -> None:
-        (self if source.is_dir() else self.parent).mkdir()
-        _copy(fs.LocalFileSystem(), str(source), self._files, self.path)
-
-    def download(self, target: Path) -> None:
-        if self.is_dir():
-            target.mkdir()
-        _copy(self._files, self.path, fs.LocalFileSystem(), str(target))
-
-    @property
-    def _files(self) -> fs.FileSystem:
-        return connect(self.store)
-
-    @property
-    def _type(self) -> fs.FileType:
-        return self._files.get_file_info(self.path).type
+_COPY_BYTES = 8 << 20  # at a time: enough to hide a round trip
 
 
-Place = Path | HdfsPath
-AnyPlace = TypeVar("AnyPlace", bound=Place)
-
-
-def place(url: str | os.PathLike[str] | HdfsPath) -> Place:
-    """From a path or an hdfs:// URL. Connects to nothing."""
-    if isinstance(url, HdfsPath):
-        return url
+def run_folder(url: AnyPath) -> str:
+    """The full path or URL of a folder that a run may use. Connects to nothing."""
     store, path = locate(url)
     if store.holds_objects:
         raise InputError(
             f"{url}: a run's folder must be on a disk or on HDFS. An object store cannot rename a "
             "folder in one step, which checkpoints and exports rely on."
         )
-    return HdfsPath(store, path) if store.is_hadoop else Path(path)
+    return store.url(path)
+
+
+def is_local(url: AnyPath) -> bool:
+    return not locate(url)[0].scheme
+
+
+def join(url: AnyPath, *names: str) -> str:
+    store, path = locate(url)
+    return store.url(posixpath.join(path if store.scheme else url, *names))
+
+
+def name(url: AnyPath) -> str:
+    return posixpath.basename(locate(url)[1])
+
+
+def parent(url: AnyPath) -> str:
+    store, path = locate(url)
+    return store.url(posixpath.dirname(path))
+
+
+def info(url: AnyPath, timeout: float | None = None) -> fs.FileInfo:
+    """Its type, which may be `NotFound`, its size and its time."""
+
+    def request(files: fs.FileSystem, path: str) -> fs.FileInfo:
+        found = files.get_file_info(path)
+        if found.type == fs.FileType.NotFound and locate(url)[0].is_hadoop:
+            require_namenode(files.get_file_info("/"))
+        return found
+
+    return _ask(url, request, timeout)
+
+
+def exists(url: AnyPath) -> bool:
+    return info(url).type != fs.FileType.NotFound
+
+
+def is_folder(url: AnyPath) -> bool:
+    return info(url).type == fs.FileType.Directory
+
+
+def children(folder: AnyPath, timeout: float | None = None) -> Mapping[str, fs.FileInfo | None]:
+    """The entries by name, each with its `info` if the listing gives that at no extra cost."""
+    if is_local(folder):
+        return dict.fromkeys(os.listdir(locate(folder)[1]))
+    listed = _ask(folder, lambda files, path: files.get_file_info(fs.FileSelector(path)), timeout)
+    return {child.base_name: child for child in listed}
+
+
+def numbered(folder: AnyPath) -> list[str]:
+    """The entries that are named by an integer, in rising order. A missing folder has none."""
+    names = children(folder) if is_folder(folder) else ()
+    numbers = [entry for entry in names if entry.isascii() and entry.isdecimal()]
+    return [join(folder, number) for number in sorted(numbers, key=int)]
+
+
+def next_numbered(folder: AnyPath) -> str:
+    return join(folder, str(max(map(int, map(name, numbered(folder))), default=0) + 1))
+
+
+def read_bytes(url: AnyPath) -> bytes:
+    def request(files: fs.FileSystem, path: str) -> bytes:
+        with files.open_input_stream(path, compression=None) as stream:
+            return stream.read()
+
+    return _ask(url, request)
+
+
+def make_folder(url: AnyPath) -> None:
+    """Makes its parents too. It may exist already."""
+    if is_local(url):
+        os.makedirs(locate(url)[1], exist_ok=True)
+    else:
+        _ask(url, lambda files, path: files.create_dir(path))
+
+
+def move(source: AnyPath, target: AnyPath) -> None:
+    """Renames within one store. A file at `target` is replaced."""
+    if is_local(source):
+        os.replace(locate(source)[1], locate(target)[1])
+    else:
+        _ask(source, lambda files, path: files.move(path, locate(target)[1]))
+
+
+def remove(url: AnyPath) -> None:
+    """Deletes a file, or a folder with all that is in it. It may be gone already."""
+    store, path = locate(url)
+    if not store.scheme:
+        if os.path.isdir(path) and not os.path.islink(path):
+            shutil.rmtree(path)
+        else:
+            Path(path).unlink(missing_ok=True)
+    elif is_folder(url):
+        _ask(url, lambda files, path: files.delete_dir(path))
+    elif exists(url):
+        _ask(url, lambda files, path: files.delete_file(path))
+
+
+def copy(source: AnyPath, target: AnyPath) -> None:
+    """Copies a file or folder, also from one store to another."""
+    make_folder(target if is_folder(source) else parent(target))
+    (source_files, source_path), (target_files, target_path) = map(filesystem, (source, target))
+    with _as_os_error(target if is_local(source) else source):
+        fs.copy_files(
+            source_path,
+            target_path,
+            source_filesystem=source_files,
+            destination_filesystem=target_files,
+            chunk_size=_COPY_BYTES,
+            use_threads=False,
+        )
 
 
 @contextmanager
-def on_disk(source: Place) -> Iterator[Path]:
-    """The file or folder itself, or a temporary copy if it is on HDFS."""
-    if isinstance(source, Path):
-        yield source
+def on_disk(url: AnyPath) -> Iterator[Path]:
+    """The file or folder itself, or a temporary copy if it is remote."""
+    if is_local(url):
+        yield Path(locate(url)[1])
         return
     with tempfile.TemporaryDirectory(prefix="light-") as folder:
-        source.download(Path(folder, source.name))
-        yield Path(folder, source.name)
+        copy(url, local := Path(folder, name(url)))
+        yield local
 
 
-def _copy(files: fs.FileSystem, path: str, other_files: fs.FileSystem, other_path: str) -> None:
-    fs.copy_files(
-        path,
-        other_path,
-        source_filesystem=files,
-        destination_filesystem=other_files,
-        chunk_size=8 << 20,
-        use_threads=False,
-    )
+def _ask(
+    url: AnyPath, request: Callable[[fs.FileSystem, str], T], timeout: float | None = None
+) -> T:
+    """With no `timeout` it waits as long as the client does, and so outlasts a failover."""
+    if is_local(url):
+        return request(*filesystem(url))
+    with _as_os_error(url):
+        if timeout is None:
+            return request(*filesystem(url))
+        with closing(CallThread()) as thread:
+            return thread.call(lambda: request(*filesystem(url)), timeout)
+
+
+@contextmanager
+def _as_os_error(url: AnyPath) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise TimeoutError(f"{url}: the store does not answer.") from None
+    except (OSError, RuntimeError, pa.ArrowException) as error:
+        kind = FileNotFoundError if isinstance(error, FileNotFoundError) else OSError
+        raise kind(f"{url}: {describe(error)}") from error

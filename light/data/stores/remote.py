@@ -8,8 +8,8 @@ from concurrent.futures import Future
 
 import pyarrow as pa
 
+from light.data.stores.calls import CallThread, CancelledError, wait
 from light.data.stores.urls import filesystem, locate
-from light.data.stores.worker import CancelledError, Worker, wait
 from light.errors import InputError
 
 _SMALLEST_REQUEST = 16 << 10
@@ -52,13 +52,13 @@ class _Connection:
     def __init__(self, url: str, cancelled: Callable[[], bool]) -> None:
         self._url = url
         self._file: pa.NativeFile | None = None
-        self._worker = Worker(cancelled)
+        self._thread = CallThread(cancelled)
 
     def read(self, offset: int, size: int, seconds: float) -> pa.Buffer:
-        return self._worker.call(lambda: self._read(offset, size), seconds)
+        return self._thread.call(lambda: self._read(offset, size), seconds)
 
     def close(self) -> None:
-        self._worker.close(lambda: self._file and self._file.close())
+        self._thread.close(lambda: self._file and self._file.close())
 
     def _read(self, offset: int, size: int) -> pa.Buffer:
         if self._file is None:

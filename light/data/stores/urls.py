@@ -3,13 +3,16 @@
 import os
 import re
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from urllib.parse import parse_qsl
 
 from pyarrow import fs
 
 from light.data.stores import hdfs
 from light.errors import InputError
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+"""A local path or a URL."""
 
 _HADOOP_SCHEMES = ("hdfs", "viewfs")
 _OBJECT_SCHEMES = ("s3", "gs")
@@ -43,7 +46,7 @@ class Store(NamedTuple):
         return f"{self.scheme}://{self.host}{path}" if self.scheme else path
 
 
-def locate(url: str | os.PathLike[str]) -> tuple[Store, str]:
+def locate(url: AnyPath) -> tuple[Store, str]:
     """Splits a URL into its store and the path that pyarrow knows there, with no connection."""
     text = os.fspath(url)
     match = _URL.fullmatch(text)
@@ -99,7 +102,7 @@ def _connect_s3(
     )
 
 
-def filesystem(url: str | os.PathLike[str]) -> tuple[fs.FileSystem, str]:
+def filesystem(url: AnyPath) -> tuple[fs.FileSystem, str]:
     """The file system of a path or URL, and the path within it."""
     store, path = locate(url)
     return connect(store), path

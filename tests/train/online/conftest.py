@@ -81,4 +81,4 @@ def site(tmp_path):
 @pytest.fixture
 def no_exports(monkeypatch):
     """Exports take most of the time, so tests of what is learnt leave them out."""
-    monkeypatch.setattr(Publisher, "publish", lambda self, *_: self.folder / "1")
+    monkeypatch.setattr(Publisher, "publish", lambda self, *_: f"{self.folder}/1")

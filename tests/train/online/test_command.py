@@ -9,8 +9,7 @@ import pytest
 
 from light import job as jobs
 from light.cli.train import main
-from light.data.stores import filesystem
-from light.data.stores.paths import place
+from light.data.stores import filesystem, paths
 from testbed import hdfs
 from tests.data.stores.conftest import s3_folder  # noqa: F401
 from tests.train.online.test_growing import text
@@ -53,7 +52,7 @@ def test_refusals(flags, message, tmp_path, capsys):
 def test_log_and_output_on_hdfs(site, tmp_path, jdk):
     (tmp_path / "hdfs").mkdir()
     with hdfs.Cluster(tmp_path / "hdfs") as cluster:
-        files, output = filesystem(cluster.url)[0], place(f"{cluster.url}/out")
+        files, output = filesystem(cluster.url)[0], f"{cluster.url}/out"
         sections = {
             "data": {"train": f"{cluster.url}/log/*/part-*"},
             "follow": {"success_marker": True},
@@ -79,7 +78,7 @@ def test_log_and_output_on_hdfs(site, tmp_path, jdk):
                 write(hour, site.rows(slope=slope))
                 finish(hour)
                 run.poll()
-        metrics = json.loads((output / "metrics.json").read_bytes())
+        metrics = json.loads(paths.read_bytes(f"{output}/metrics.json"))
         assert (metrics["examples"], metrics["files_set_aside"]) == (4600, 1)
         assert metrics["model"] == "model/2"
 

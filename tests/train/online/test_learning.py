@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from light.errors import InputError
 from light.online import follower as followers
-from light.online import lookups
+from light.online import watcher
 from light.train import train
 from light.train.preemption import Preempted
 
@@ -104,14 +104,14 @@ def test_a_long_backlog_goes_in_parts_and_an_unreachable_file_waits(site, monkey
     for name in "abcd":
         site.deliver(name, site.rows(300))
 
-    def arrival(url, real=lookups.arrival):
+    def arrival(url, real=watcher.arrival):
         if url.endswith("/b"):
             raise PermissionError(url)
         return real(url)
 
     with site.follower() as run:
         with monkeypatch.context() as patch:
-            patch.setattr(lookups, "arrival", arrival)
+            patch.setattr(watcher, "arrival", arrival)
             assert [run.poll(), run.poll(), run.poll()] == [True, True, False]
             assert run.progress.learnt == 3
         run.poll()

@@ -14,8 +14,8 @@ VERSIONS = """
 import ctypes, gc, pathlib, sys
 import pyarrow.parquet as pq, tensorflow
 import light.job
-from light.train import simulator
-from light.train.online import follower, run
+from light.logs import simulator
+from light.online import follower, run
 
 libc, folder, world = ctypes.CDLL(None), pathlib.Path(sys.argv[1]), simulator.World()
 class Heap(ctypes.Structure):

@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from light.data import list_files
-from light.online import lookups, watcher
+from light.data.stores import paths
+from light.online import watcher
 from light.online.watcher import Watcher
 
 
@@ -63,14 +64,14 @@ def test_a_folder_may_vanish_and_come_back(tmp_path):
 
 def test_a_failed_listing_loses_nothing(tmp_path, monkeypatch):
     touch(tmp_path, "a/1", "b/2")
-    errors, children = [], lookups.children
+    errors, children = [], paths.children
 
-    def fail_once(store, path):
+    def fail_once(path, timeout):
         if path.endswith("/a") and not errors:
             raise OSError("down")
-        return children(store, path)
+        return children(path, timeout)
 
-    monkeypatch.setattr(lookups, "children", fail_once)
+    monkeypatch.setattr(paths, "children", fail_once)
     found = watch(tmp_path, complain=errors.append)
     assert (found.names(), found.names(), len(errors)) == (["b/2"], ["a/1"], 1)
 
@@ -81,11 +82,11 @@ def test_a_poll_asks_little_however_much_has_arrived(tmp_path, monkeypatch):
     touch(tmp_path, *(f"{day:02}/{hour:02}/p" for day in range(20) for hour in range(24)))
     for folder in [tmp_path, *tmp_path.rglob("*")]:
         os.utime(folder, (0, 0))
-    found, asked, info = watch(tmp_path), [], lookups.info
+    found, asked, info = watch(tmp_path), [], paths.info
     assert len(found.poll()) == 480
-    monkeypatch.setattr(lookups, "info", lambda *place: asked.append(place) or info(*place))
+    monkeypatch.setattr(paths, "info", lambda *call: asked.append(call) or info(*call))
     with monkeypatch.context() as idle:
-        idle.setattr(lookups, "children", None)
+        idle.setattr(paths, "children", None)
         assert found.poll() == [] and len(asked) <= 21 + 10 + 10 * watcher.LOCAL_TURNS
     touch(tmp_path, "19/24/p", "20/00/p")
     assert found.names() == ["19/24/p", "20/00/p"]

@@ -26,10 +26,10 @@ class CancelledError(OSError):
     """Whoever asked for the bytes no longer wants them."""
 
 
-class Worker:
+class CallThread:
     """Runs calls in order on a daemon thread. (An executor's threads are joined at exit.)"""
 
-    def __init__(self, cancelled: Callable[[], bool]) -> None:
+    def __init__(self, cancelled: Callable[[], bool] = lambda: False) -> None:
         self._cancelled = cancelled
         self._calls: SimpleQueue[tuple[futures.Future[Any], Callable[[], Any]] | None]
         self._calls = SimpleQueue()
