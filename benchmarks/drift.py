@@ -53,7 +53,7 @@ def play(story: Story, folder: Path, **sections: dict[str, object]) -> list[Hour
     import tensorflow as tf
 
     from light.online.run import following
-    from light.online.scoring import score
+    from light.online.scoring import batches, score_export
 
     (folder / "log").mkdir()
     (folder / "job.yaml").write_text(simulator.JOB)
@@ -78,7 +78,7 @@ def play(story: Story, folder: Path, **sections: dict[str, object]) -> list[Hour
             if (number := versions.number(version)) not in exports:
                 exports[number] = tf.saved_model.load(version)
             served, frozen = (
-                auc(labels, score(job, exports[n].score_batch, str(path)).scores)
+                auc(labels, score_export(job, exports[n], batches(job, str(path))).scores)
                 for n in (number, 1)
             )
             if hour == story.flipped:

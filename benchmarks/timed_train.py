@@ -21,13 +21,14 @@ from light.cli.command import start_tensorflow
 def main(result: str, *arguments: str) -> None:
     started, passes, first_step = psutil.Process().create_time(), [], []
     start_tensorflow()
-    from light.train.report import LiveReporter
+    from light.cli.progress import ProgressBar
     from light.train.state import State
+    from light.train.step_result import StepResult
 
     def now() -> list[float]:
         return [time.time() - started, time.process_time()]
 
-    class Timed(LiveReporter):
+    class Timed(ProgressBar):
         @contextmanager
         def epoch(self, state: State) -> Iterator[None]:
             began = now()
@@ -35,12 +36,12 @@ def main(result: str, *arguments: str) -> None:
                 yield
             passes.append([began, now()])
 
-        def step(self, state: State, loss: float) -> None:
+        def step(self, state: State, result: StepResult) -> None:
             if not first_step:
                 first_step.extend(now())
-            super().step(state, loss)
+            super().step(state, result)
 
-    with patch("light.train.run.LiveReporter", Timed):
+    with patch("light.cli.progress.ProgressBar", Timed):
         train.main(arguments)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     times = {"first_step": first_step, "passes": passes, "end": now(), "peak_bytes": peak}

@@ -9,10 +9,11 @@ from benchmarks.workloads import BUCKETS, COARSE, LABEL
 from light import gpu, workers
 from light import job as jobs
 from light.logs import batching
-from light.train.build import build_model, build_step
 from light.train.feed import own_feed
-from light.train.loop import stepper_for
-from light.train.step_result import Signals, StepResult
+from light.train.report import Reporter
+from light.train.state import State
+from light.train.step_result import StepResult
+from light.train.trainer import Trainer
 
 
 class Pass(NamedTuple):
@@ -24,6 +25,14 @@ class Pass(NamedTuple):
     @property
     def rows(self) -> int:
         return sum(step.rows for step in self.steps)
+
+
+class _Steps(Reporter):
+    def __init__(self) -> None:
+        self.results: list[StepResult] = []
+
+    def step(self, state: State, result: StepResult) -> None:
+        self.results.append(result)
 
 
 def coarse_job(files: list[str]) -> jobs.Job:
@@ -44,7 +53,8 @@ def trainer(job: jobs.Job, gpu_memory: str | None = None) -> Callable[[], Pass]:
     """Unless the job says otherwise, the workers together take `BATCH` rows a step."""
     gpu.claim(gpu_memory)
     group = workers.join()
-    stepper = stepper_for(group)(job, build_step(job, build_model(job)), Signals, own_feed())
+    light_trainer = Trainer(job, group=group, feed=own_feed()).start()
+    job = light_trainer.job
     specs = batching.training_specs(job)
     options = {
         "batch_size": (job.train.batch_size or BATCH) // group.size,
@@ -53,8 +63,10 @@ def trainer(job: jobs.Job, gpu_memory: str | None = None) -> Callable[[], Pass]:
     batches = batching.read(job, job.data.train, specs, positions=True, **options)
 
     def one_pass() -> Pass:
+        light_trainer.reporter = taken = _Steps()
         started = time.process_time()
-        steps = [*stepper.steps(batches), *stepper.last_steps()]
-        return Pass(steps, time.process_time() - started)
+        light_trainer.learn(lambda shard, start: batches)
+        light_trainer.state.current_pass = None
+        return Pass(taken.results, time.process_time() - started)
 
     return one_pass

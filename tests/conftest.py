@@ -13,6 +13,19 @@ settings.register_profile("light", derandomize=True, deadline=None, max_examples
 settings.load_profile("light")
 
 
+@pytest.fixture
+def messages(caplog):
+    """To call for what the library has logged since the last call, as a command prints it."""
+    caplog.set_level("INFO", "light")
+
+    def messages():
+        text = "".join(f"{r.getMessage()}\n" for r in caplog.records if r.name.startswith("light"))
+        caplog.clear()
+        return text
+
+    return messages
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public sample files beside the checkout."""

@@ -8,13 +8,12 @@ from typing import Any
 
 from rich.console import Console
 
-from light.cli.command import plain_errors, start_tensorflow, whole_number
+from light.cli.command import plain_errors, say, start_tensorflow, whole_number
 from light.cli.flags import add_job_flags, job_from
 from light.compare.table import table
 from light.compare.variants import LOGISTIC, MODELS, changed, obstacle, variants
 from light.data.stores import atomic
 from light.errors import InputError
-from light.train.display import say
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from light import job as jobs
-from light.cli.command import start_tensorflow, whole_number
+from light.cli.command import say, start_tensorflow, whole_number
 from light.errors import InputError
 from light.job.file import absolute
-from light.train.display import say
+from light.logs.shared_scan import SharedScan
 
 _SECTIONS = {
     "data": ("train", "valid", "eval", "label", "request", "weight", "negative_rate"),
@@ -49,8 +49,13 @@ def add_machine_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGrou
     return group
 
 
-def job_from(flags: argparse.Namespace, template: Path | None = None) -> jobs.Job:
-    """The job that the flags ask for: from their job file, else `template`, else inferred."""
+def job_from(
+    flags: argparse.Namespace, template: Path | None = None, scan: SharedScan | None = None
+) -> jobs.Job:
+    """The job that the flags ask for: from their job file, else `template`, else inferred.
+
+    Inference leaves its scan of the log in `scan`.
+    """
     overrides = {
         section: {key: value for key in keys if (value := getattr(flags, key, None)) is not None}
         for section, keys in _SECTIONS.items()
@@ -67,10 +72,12 @@ def job_from(flags: argparse.Namespace, template: Path | None = None) -> jobs.Jo
         return jobs.load(template, overrides, still_there)
     if not flags.label:
         raise InputError("--data needs --label, the column that says which rows are clicks.")
-    return _infer(overrides, flags.ignore)
+    return _infer(overrides, flags.ignore, scan)
 
 
-def _infer(overrides: dict[str, dict[str, Any]], ignore: list[str]) -> jobs.Job:
+def _infer(
+    overrides: dict[str, dict[str, Any]], ignore: list[str], scan: SharedScan | None
+) -> jobs.Job:
     # A stand-in feature lets mistakes in the flags show before any data is read.
     stand_in = {"features": {"": {"group": "ad", "kind": "number"}}}
     data = jobs.validate(stand_in, overrides, source="The flags").data
@@ -78,7 +85,7 @@ def _infer(overrides: dict[str, dict[str, Any]], ignore: list[str]) -> jobs.Job:
     from light.data import sampling
     from light.logs.statistics import scan_for_inference
 
-    found = scan_for_inference(data)
+    found = scan_for_inference(data, scan)
     rows = sampling.without_outer_folders(found.table, found.schemaless, data.train)
     rows = sampling.typed(rows.filter(found.is_fair), found.schemaless)
     inference = jobs.infer(rows, data, found.rows, ignore, overrides)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from light import gpu, workers
+from light.cli.command import say
 from light.errors import InputError
-from light.train.display import say
 
 
 def must_launch(flags: argparse.Namespace) -> bool:

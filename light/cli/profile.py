@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from rich.console import Console
+
 from light.cli import machine
 from light.cli.command import plain_errors, start_tensorflow, whole_number
 from light.cli.flags import add_job_flags, add_machine_flags, job_from
@@ -50,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _publish(findings: Findings, flags: argparse.Namespace) -> None:
-    report.show(findings)
+    report.show(findings, Console(markup=False, highlight=False))
     title = str(flags.job or ", ".join(flags.train))
     flags.output.write_text(report.page(findings, title), encoding="utf-8")
     print(f"\nThe charts are in {flags.output}")

@@ -9,13 +9,13 @@ from typing import get_args
 
 from light import workers
 from light.cli import machine
-from light.cli.command import plain_errors, start_tensorflow, whole_number
+from light.cli.command import plain_errors, say, start_tensorflow, whole_number
 from light.cli.flags import add_job_flags, add_machine_flags, job_from
 from light.data.stores import paths
 from light.errors import InputError
 from light.job import Job
 from light.job.schema import ModelKind
-from light.train.display import say
+from light.logs.shared_scan import SharedScan
 
 USAGE = """light train
        light train --data FILES --label COLUMN [--request COLUMN] --output DIR
@@ -81,26 +81,31 @@ def _check(flags: argparse.Namespace) -> None:
 def _train(flags: argparse.Namespace, group: workers.Group) -> None:
     demo = _is_demo(flags)
     flags.output = group.broadcast(str, lambda: flags.output or _demo_folder())
-    job = group.broadcast(Job, lambda: _simulated_job(flags) if demo else _job(flags))
+    scan = None if flags.follow else SharedScan()
+    job = group.broadcast(Job, lambda: _simulated_job(flags) if demo else _job(flags, scan))
     start_tensorflow()
+    from light.cli.progress import ProgressBar
     from light.logs import simulator
     from light.train import follow, train
 
-    run = follow if flags.follow else train
-    run(job, flags.output, init_from=flags.init_from, mixed_precision=flags.mixed_precision)
+    options = {"init_from": flags.init_from, "mixed_precision": flags.mixed_precision}
+    if flags.follow:
+        follow(job, flags.output, **options)
+    else:
+        train(job, flags.output, **options, reporter=ProgressBar(), scan=scan)
     if demo and group.is_chief:
         best = simulator.best_auc(flags.job.parent)
         say(f"The best possible AUC on these eval rows is {best:.4f}.")
 
 
-def _job(flags: argparse.Namespace) -> Job:
+def _job(flags: argparse.Namespace, scan: SharedScan | None = None) -> Job:
     template = paths.join(paths.run_folder(flags.init_from or flags.output), "job.yaml")
     if flags.init_from and not paths.exists(template):
         raise InputError(f"--init-from: {flags.init_from} is not the folder of a run.")
     # A log that has grown since would be inferred to be another job.
     has_begun = flags.follow or paths.numbered(paths.join(flags.output, "checkpoints"))
     if not (flags.init_from or (has_begun and paths.exists(template))):
-        return job_from(flags)
+        return job_from(flags, scan=scan)
     with paths.on_disk(template) as path:
         return job_from(flags, path)
 

@@ -1,5 +1,6 @@
 """Checks that each file of a log has the job's columns, in kinds that suit it."""
 
+import logging
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -17,7 +18,8 @@ from light.job import Job
 from light.job.inference.notation import settled, typed_for
 from light.job.inference.traits import Column
 from light.logs import batching
-from light.train.display import say
+
+log = logging.getLogger(__name__)
 
 HEAD_ROWS = 2_000
 _FEW_RECORDS = 20  # an Example leaves out what is missing, so fewer may lack a feature by chance
@@ -91,7 +93,7 @@ def check_drift(job: Job, seen: Sequence[FileColumns], source: Source) -> None:
                         f"{name}.optional to true in a job file if they are different columns."
                     )
         more = f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
-        say(f'"{name}" is not in {lacking[0].file.url}{more}, so it counts as missing there.')
+        log.info(f'"{name}" is not in {lacking[0].file.url}{more}, so it counts as missing there.')
 
 
 def _full_columns(seen: FileColumns, source: Source, names: list[str]) -> list[Column]:
@@ -115,7 +117,7 @@ def _are_alike(a: Column, b: Column) -> bool:
     return a.overlap(b) >= (0.01 if sparse else 0.5)
 
 
-def check_kinds(job: Job, sample: pa.Table, place: str) -> None:
+def check_kinds(job: Job, sample: pa.Table, where: str) -> None:
     for name in job.features.keys() & set(sample.column_names):
         feature, column = job.features[name], sample[name].combine_chunks()
         values = column.flatten() if arrow_types.is_list(column.type) else column
@@ -133,7 +135,7 @@ def check_kinds(job: Job, sample: pa.Table, place: str) -> None:
         else:
             continue
         raise InputError(
-            f'{place}: "{name}" holds {problem}.\n'
+            f'{where}: "{name}" holds {problem}.\n'
             f"Set features.{name}{fix} in the job file, or fix the column."
         )
 

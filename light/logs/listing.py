@@ -33,6 +33,10 @@ class Listing(BaseModel):
     def of(cls, train: list[File], valid: list[File]) -> "Listing":
         return cls(train=train, valid=valid, checksums=_checksums(train + valid))
 
+    @classmethod
+    def empty(cls) -> "Listing":
+        return cls(train=[], valid=[], checksums=[])
+
     @property
     def files(self) -> list[File]:
         return self.train + self.valid
@@ -57,10 +61,6 @@ class Listing(BaseModel):
 def list_log(data: Data) -> tuple[list[File], list[File]]:
     """The training files and the validation files that are there now."""
     return list_files(data.train), list_files(data.valid) if data.valid else []
-
-
-def digest(files: Sequence[File]) -> str:
-    return hashlib.sha256(repr([(file.url, file.size) for file in files]).encode()).hexdigest()
 
 
 def _checksums(files: Sequence[File]) -> list[str]:

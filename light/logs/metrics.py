@@ -20,8 +20,12 @@ class Metrics:
     """Predicted clicks over real ones: 1 is right."""
     user_auc: float | None
     """The mean of each user's own AUC, weighted by their rows."""
-    clicks: int | None = None
-    """How many of the rows are clicks that count. Older checkpoints do not say."""
+    clicks: int | None
+    """The clicks whose weight is not zero. None in a checkpoint of format 1."""
+
+    def summary(self, name: str) -> str:
+        auc = "undefined (one class only)" if self.auc is None else f"{self.auc:.4f}"
+        return f"{name} AUC {auc}, log loss {self.log_loss:.4f}"
 
 
 def measure(

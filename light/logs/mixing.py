@@ -1,4 +1,4 @@
-"""Decides how widely to shuffle a log whose click rate changes with the place in it."""
+"""Decides how widely to shuffle a log whose click rate changes along it."""
 
 import math
 
@@ -52,8 +52,8 @@ def _unevenness(stretches: np.ndarray) -> float:
     total, rate = stretches[:, 0].sum(), stretches[:, 1].sum() / stretches[:, 0].sum()
     worst, size = 1.0, min(_STRETCH, total / 8)
     while size < total:  # rare clicks show only in long stretches
-        places = (np.cumsum(stretches[:, 0]) - stretches[:, 0]) // size
-        rows, clicks = (np.bincount(places.astype(int), counts) for counts in stretches.T)
+        bins = (np.cumsum(stretches[:, 0]) - stretches[:, 0]) // size
+        rows, clicks = (np.bincount(bins.astype(int), counts) for counts in stretches.T)
         beyond = (
             np.abs(clicks - rate * rows) > _CHANCE * np.sqrt(rows * rate * (1 - rate)) + _CHANCE
         )

@@ -4,25 +4,32 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import tensorflow as tf
 
+from light.data import FILE, REQUEST_SPLITS, ROW
 from light.data.stores import File
 from light.job import Job
 from light.logs import batching
 from light.logs.metrics import Metrics, measure
-from light.models import ClickModel
 from light.workers import Group
 
 Batch = Mapping[str, Any]
+Scorer = Callable[[Batch, tf.Tensor], tf.Tensor]
+"""From a batch's scored features and request splits to the click probability of each row."""
 
 BATCH_SIZE = 2_048
 KEPT_BYTES = 512 << 20
 """A sample that is larger, for its long histories, is read again each time."""
 _USER = "light/user"  # the user's own id, since users share the buckets of a feature
-_NO_ROWS = [np.zeros(0, dtype) for dtype in (np.float32, np.float32, np.float32, np.int64)]
+_NO_FLOATS, _NO_INTEGERS = np.zeros(0, np.float32), np.zeros(0, np.int64)
+
+
+class Model(Protocol):
+    def call(self, batch: Any, splits: tf.Tensor, /) -> tf.Tensor:
+        """The logit of each row."""
 
 
 def probabilities(job: Job, logits: tf.Tensor) -> tf.Tensor:
@@ -30,8 +37,8 @@ def probabilities(job: Job, logits: tf.Tensor) -> tf.Tensor:
     return tf.sigmoid(logits + math.log(job.data.negative_rate))
 
 
-def batch_scorer(job: Job, model: ClickModel) -> Any:
-    """A function from a batch's scored features and request splits to the export's scores."""
+def batch_scorer(job: Job, model: Model) -> Any:
+    """A `Scorer`, as a tf.function. It gives the scores that an export of the model would."""
     return tf.function(
         lambda features, splits: probabilities(job, model.call(features, splits)),
         input_signature=[
@@ -43,16 +50,50 @@ def batch_scorer(job: Job, model: ClickModel) -> Any:
 
 
 class Scored(NamedTuple):
-    """Each is [rows], but `users` is empty if the job names no user column."""
+    """Each is [rows], or empty if the batches did not have it."""
 
-    labels: np.ndarray
-    scores: np.ndarray
-    weights: np.ndarray
-    users: np.ndarray
+    labels: np.ndarray = _NO_FLOATS
+    scores: np.ndarray = _NO_FLOATS
+    weights: np.ndarray = _NO_FLOATS
+    """Ones, for batches without weights."""
+    users: np.ndarray = _NO_INTEGERS
+    file_numbers: np.ndarray = _NO_INTEGERS
+    row_numbers: np.ndarray = _NO_INTEGERS
+    """In the row's file."""
+
+    @classmethod
+    def joined(cls, parts: Iterable[Sequence[Any]]) -> Self:
+        return cls(*map(np.concatenate, zip(cls(), *parts, strict=True)))
+
+    def metrics(self, job: Job, like_training: bool = True) -> Metrics:
+        """In rows `like_training`, each non-click also counts for those that the log dropped."""
+        weights = self.weights
+        if like_training:
+            weights = weights / np.where(self.labels > 0, 1, job.data.negative_rate)
+        return measure(self.labels, self.scores, weights, self.users if len(self.users) else None)
+
+
+def score(
+    job: Job, scorer: Scorer, batches: Iterable[Batch], apply: Callable[..., Iterable[Any]] = map
+) -> Scored:
+    """Scores the rows of batches from `batching.read`, in their order.
+
+    `apply` runs a function on each batch, as `map` does. It may do so in a TensorFlow graph.
+    """
+    features, weight = batching.scored_features(job), job.data.weight
+
+    def columns(batch: Batch) -> tuple[Any, ...]:
+        scores = scorer({name: batch[name] for name in features}, batch[REQUEST_SPLITS])
+        weights = batch[weight] if weight and weight in batch else tf.ones_like(scores)
+        others = (batch.get(name, _NO_INTEGERS) for name in (_USER, FILE, ROW))
+        return batch.get(job.data.label, _NO_FLOATS), scores, weights, *others
+
+    # Copied out, since a tensor may keep a larger buffer of the reader's alive.
+    return Scored.joined(list(map(np.array, part)) for part in apply(columns, batches))
 
 
 class Evaluator:
-    """Measures one model, as it is at each call, on any of the job's files.
+    """Measures a scorer on any of the job's files.
 
     Each worker of a `group` scores a shard. Once `interrupted`, it leaves the rest of its rows out.
     """
@@ -60,13 +101,13 @@ class Evaluator:
     def __init__(
         self,
         job: Job,
-        model: ClickModel,
+        scorer: Scorer,
         group: Group | None = None,
         interrupted: Callable[[], bool] = lambda: False,
     ) -> None:
         self.job, self._group, self._interrupted = job, group or Group(), interrupted
         self._specs = batching.feature_specs(job, batching.scored_features(job))
-        self._score = batch_scorer(job, model)
+        self._scorer = scorer
         self._samples: dict[tuple[Any, ...], list[Batch]] = {}
 
     def measure(
@@ -105,20 +146,13 @@ class Evaluator:
     def score(self, batches: Iterable[Batch]) -> Scored:
         """The rows of all workers' batches."""
         wanted = takewhile(lambda _: not self._interrupted(), batches)
-        columns = zip(_NO_ROWS, *map(self._columns, wanted), strict=True)
-        return Scored(*(self._group.concatenate(np.concatenate(column)) for column in columns))
+        return Scored(*map(self._group.concatenate, score(self.job, self._scorer, wanted)))
 
     def metrics(self, rows: Scored, like_training: bool) -> Metrics | None:
-        """In rows `like_training`, each non-click also counts for those that the log dropped."""
-        data, weights = self.job.data, rows.weights
-        if like_training:
-            weights = weights / np.where(rows.labels > 0, 1, data.negative_rate)
-        if not weights.sum() > 0:
+        """None if no row has any weight."""
+        if not rows.weights.sum() > 0:
             return None
-        users = rows.users if data.user else None
-        return self._group.broadcast(
-            Metrics, lambda: measure(rows.labels, rows.scores, weights, users)
-        )
+        return self._group.broadcast(Metrics, lambda: rows.metrics(self.job, like_training))
 
     def _read(
         self, files: Sequence[File | str], like_training: bool, share: float
@@ -130,13 +164,6 @@ class Evaluator:
         return batching.read(
             job, files, specs, batch_size=BATCH_SIZE, shard=shard, subset=(0, share)
         )
-
-    def _columns(self, batch: Batch) -> Scored:
-        rows = batching.to_rows(self.job, batch)
-        scores = self._score({name: batch[name] for name in self._specs}, rows.splits).numpy()
-        weights = np.ones_like(scores) if rows.weights is None else rows.weights.numpy()
-        users = np.asarray(batch.get(_USER, []), np.int64)
-        return Scored(rows.labels.numpy(), scores, weights, users)
 
 
 def _bytes(batch: Batch) -> int:

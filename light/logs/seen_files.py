@@ -1,7 +1,8 @@
 """Remembers the files that a run has dealt with by their content, in 64 bytes a file.
 
-A ledger is records and bare entries, one after another, so two ledgers join as bytes do. Bare
-entries come from format 1: the hash of a learnt file's path, or of a set-aside file's edition.
+Stored, the seen files are records and bare entries, one after another, so those of two runs join as
+bytes do. Bare entries come from format 1: the hash of a learnt file's path, or of a set-aside
+file's edition (its path, size and time).
 """
 
 import hashlib
@@ -18,7 +19,7 @@ BLANK = bytes(ENTRY_BYTES)
 HEADS = (512, 64 << 10)
 """A file's start is hashed up to so many bytes past its first line, which may be a header."""
 PROBES, PROBE_BYTES = 8, 64 << 10
-"""A digest covers a small file whole. Of a large one it covers both ends and places between."""
+"""A digest covers a small file whole. Of a large one it covers both ends and blocks between."""
 SEALED = (b"PAR1", b"ORC", b"ARROW1")
 """Formats that end in a footer. They do not grow, and files that differ often start alike."""
 
@@ -32,9 +33,9 @@ def entry(name: str) -> bytes:
     return _hash(name.encode(errors="surrogateescape"))
 
 
-def entries(ledger: bytes) -> set[bytes]:
+def entries(stored: bytes) -> set[bytes]:
     """Among them is the entry of each file's path."""
-    return {ledger[start : start + ENTRY_BYTES] for start in range(0, len(ledger), ENTRY_BYTES)}
+    return {stored[start : start + ENTRY_BYTES] for start in range(0, len(stored), ENTRY_BYTES)}
 
 
 class Record(NamedTuple):
@@ -82,7 +83,7 @@ class Content:
 
 
 def of_files(files: Sequence[File]) -> bytes:
-    """The ledger of a run that trains on these files. It reads at most 1 MiB of each."""
+    """The seen files of a run that trains on these files. It reads at most 1 MiB of each."""
 
     def pack(file: File) -> bytes:
         with open_file(file) as stream:
@@ -93,7 +94,7 @@ def of_files(files: Sequence[File]) -> bytes:
 
 
 class SeenFiles:
-    """A ledger, open for look-ups and changes."""
+    """The stored bytes, open for look-ups and changes."""
 
     def __init__(self, stored: bytes = b"") -> None:
         self._packed: dict[Record | bytes, bytes] = {}

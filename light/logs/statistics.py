@@ -1,5 +1,6 @@
 """A look at the whole log before training: it finds mistakes, and settles what is left open."""
 
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,9 @@ from light.logs import batching
 from light.logs.checks import HEAD_ROWS, absent, check_columns, check_drift, check_kinds, require
 from light.logs.columns import Columns
 from light.logs.mixing import Mixing, plan_mixing
-from light.train.display import say
+from light.logs.shared_scan import SharedScan
+
+log = logging.getLogger(__name__)
 
 SAMPLE_ROWS = 10_000
 _RARE_ROWS = 200_000  # to find a feature that few Examples have
@@ -32,8 +35,6 @@ _COMPLETE = 0.9  # the share of rows with a value from which a file without the 
 _FEW_ROWS = 100  # so few may all lack a value, or be one request
 _MOST_NUMBERS = 1_000_000  # of one list column, to fit its scaling to
 _MOST_REQUEST_ROWS = 1_000  # on average; a page shows tens of ads
-
-_inferred_from: dict[tuple[Any, ...], Scan] = {}
 
 
 @dataclass
@@ -49,20 +50,25 @@ class Statistics:
     mixing: Mixing | None
 
 
-def scan_for_inference(data: Data) -> Scan:
-    """A scan of all columns. The next survey of these files takes it, and reads nothing again."""
+def scan_for_inference(data: Data, shared: SharedScan | None = None) -> Scan:
+    """A scan of all columns. With `shared`, the statistics of these files need not read again."""
     files = light.data.list_files(data.train)
     found = _scan(data, files, None)
-    _inferred_from.clear()
-    _inferred_from[_key(data, files)] = found
+    if shared:
+        shared.put(_key(data, files), found)
     return found
 
 
-def survey(job: Job, files: Sequence[File], earlier: Columns | None = None) -> Statistics:
+def gather_statistics(
+    job: Job,
+    files: Sequence[File],
+    earlier: Columns | None = None,
+    shared: SharedScan | None = None,
+) -> Statistics:
     """`earlier` is what the run that this one starts from saw of the columns."""
     data = job.data
     names = [*_roles(data), *job.features]
-    found = _inferred_from.pop(_key(data, files), None) or _scan(data, files, names)
+    found = (shared and shared.take(_key(data, files))) or _scan(data, files, names)
     whole = found.table.select([n for n in dict.fromkeys(names) if n in found.table.column_names])
     whole = typed_for(job, whole, found.schemaless)
     sample = whole.filter(found.is_fair)
@@ -103,13 +109,13 @@ def check_other_files(job: Job, columns: Columns) -> None:
         next(iter(batching.read(job, files, specs, batch_size=HEAD_ROWS)))
 
 
-def _check_notation(name: str, ours: Feature, theirs: Feature, place: str) -> None:
+def _check_notation(name: str, ours: Feature, theirs: Feature, where: str) -> None:
     """Without a separator of its own, a list may be written with any of the usual ones."""
     for key in ("separator", "weighted", "padding"):
         usual = key == "separator" and not ours.separator and str(theirs.separator) in "|^,;\x02"
         if getattr(ours, key) != getattr(theirs, key) and not usual:
             raise InputError(
-                f'{place}: "{name}" is written with {key} {getattr(theirs, key)!r}, but in the '
+                f'{where}: "{name}" is written with {key} {getattr(theirs, key)!r}, but in the '
                 f"training files with {getattr(ours, key) or 'none'!r}. Write both alike."
             )
 
@@ -215,7 +221,7 @@ def _check_requests(column: Column) -> None:
         )
     keys = codes[starts & (codes >= 0)]
     if len(np.unique(keys)) < 0.9 * len(keys):
-        say(
+        log.info(
             "The rows of a request are scattered, not adjacent. Training is correct but slower, "
             "since a history is encoded again for each piece. Sort the log by request to fix that."
         )

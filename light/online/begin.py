@@ -1,19 +1,17 @@
 """The ways in which following begins: on a checkpoint, on an earlier run, or on a first file."""
 
 import uuid
-from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
 
-from light.job import Job
 from light.job.file import SPLITS
 from light.logs.columns import Columns
-from light.train.checkpoints import Checkpoints, restore
+from light.logs.listing import Listing
 from light.train.following import Progress, Reading
-from light.train.start import inherit, restore_newest, start
-from light.train.state import State
+from light.train.state import Setup, State
 from light.train.step import Step
+from light.train.trainer import Trainer
 
 FIT_ROWS = 100
 """Fewer say too little about the scale of a number."""
@@ -22,42 +20,42 @@ FIT_FILES = (1, 2, 3, 4, 5, 8, 11, 16, 23, 32, 45, 64, 90, 128)
 FITS_KEPT = 5
 
 
-def from_checkpoint(job: Job, step: Step, checkpoints: Checkpoints) -> State | None:
+def from_checkpoint(trainer: Trainer) -> State | None:
     """Resumes, or takes over from the finished ordinary run in the same folder."""
-    state = restore_newest(step, checkpoints, lambda state: _objections(state, job))
-    if state is None:
-        return None
-    if state.following is None:
-        if state.best_epoch < len(state.epochs):
-            restore(checkpoints.best(state), step.variables)
-        state.following = Progress(usual=_usual(state, step), published_steps=state.steps)
-        state.epochs, state.positions, state.plan.listing = [], [b""], None
-    state.job = job.with_notation_of(state.job)
+    state = trainer.resume()
+    if state and state.following is None:
+        trainer.restore_best_epoch(state)
+        state.following = Progress(usual=_usual(state, trainer.step), published_steps=state.steps)
+        state.epochs, state.setup = [], _without_files(state.setup)
     return state
 
 
-def from_run(job: Job, step: Step, folder: str) -> State:
+def from_run(trainer: Trainer) -> State | None:
     """Starts on the weights of an earlier run, and leaves out the files that they have seen."""
-    earlier = inherit(job, step, folder)
-    job = job.with_notation_of(earlier.job)
-    batch_size = job.train.batch_size or earlier.plan.batch_size
-    plan = earlier.plan.model_copy(
-        update={"run": uuid.uuid4().hex, "batch_size": batch_size, "listing": None}
+    earlier = trainer.inherit()
+    if earlier is None:
+        return None
+    job, setup = trainer.job.with_notation_of(earlier.job), _without_files(earlier.setup)
+    setup.run, setup.batch_size = uuid.uuid4().hex, job.train.batch_size or setup.batch_size
+    usual = earlier.following.usual if earlier.following else _usual(earlier, trainer.step)
+    return State(
+        job=job,
+        constants=trainer.constants,
+        setup=setup,
+        seen_files=earlier.seen_files,
+        following=Progress(usual=usual),
     )
-    usual = earlier.following.usual if earlier.following else _usual(earlier, step)
-    progress = Progress(usual=usual)
-    return State(job=job, plan=plan, positions=[b""], ledger=earlier.ledger, following=progress)
 
 
-def from_file(job: Job, step: Step, url: str) -> State:
+def from_file(trainer: Trainer, url: str) -> State:
     """Takes the batch size, the scaling of numbers and the types of ids from one sound file."""
-    alone = job.model_copy(deep=True)
+    job, alone = trainer.job, trainer.job.model_copy(deep=True)
     alone.data.train, alone.data.valid, alone.train.epochs = [url], None, 1
     alone.data.eval = None  # a fault in those files is not this one's
-    state = start(alone, step)
+    state = trainer.new_state(alone)
     settled = state.job.model_copy(update={"train": job.train}, deep=True)
     settled.data = settled.data.model_copy(update={s: getattr(job.data, s) for s in SPLITS})
-    return State(job=settled, plan=state.plan.model_copy(update={"listing": None}), positions=[b""])
+    return State(job=settled, constants=state.constants, setup=_without_files(state.setup))
 
 
 def wants_fit(progress: Progress, rows: int) -> bool:
@@ -68,18 +66,19 @@ def wants_fit(progress: Progress, rows: int) -> bool:
     return progress.fit_files in FIT_FILES
 
 
-def refit(state: State, step: Step, url: str) -> None:
-    """Lets another file have its say on what `from_file` settled, as the first may be untypical.
+def refit(trainer: Trainer, url: str) -> None:
+    """Revises what `from_file` settled with another file, since the first may be untypical.
 
     Numbers are scaled by the median of the last files' fits.
     """
+    state, step = trainer.state, trainer.step
     assert state.following
     scaling = [
         weight for scaler in step.model.encoder.scalers.values() for weight in scaler.weights
     ]
     kept = [(weight, weight.numpy()) for weight in (*scaling, step.model.prior)]
     try:
-        plan = from_file(state.job, step, url).plan
+        setup = from_file(trainer, url).setup
         fit = [value for weight in scaling for value in weight.numpy().tolist()]
     finally:
         for weight, value in kept:
@@ -89,22 +88,17 @@ def refit(state: State, step: Step, url: str) -> None:
         medians = iter(np.median(fits, axis=0))
         for weight in scaling:
             weight.assign(np.fromiter(medians, np.float32, weight.shape[0]))
-    before, now = state.plan.columns, plan.columns
-    state.plan.batch_size = max(state.plan.batch_size, plan.batch_size)
-    state.plan.columns = Columns(
+    before, now = state.setup.columns, setup.columns
+    state.setup.batch_size = max(state.setup.batch_size, setup.batch_size)
+    state.setup.columns = Columns(
         text=[n for n in state.job.features if n in before.text or n in now.not_integers],
         not_integers=[n for n in state.job.features if n in before.not_integers + now.not_integers],
         complete=[name for name in before.complete if name in now.complete],
     )
 
 
-def _objections(state: State, job: Job) -> Iterator[str]:
-    if state.following:
-        yield from state.differences(job, ("data.valid",))
-    elif state.positions or not state.finished:
-        yield "it was started without --follow and has not finished"
-    else:
-        yield from state.differences(job, ("data.valid", "data.train"))
+def _without_files(setup: Setup) -> Setup:
+    return setup.model_copy(update={"listing": Listing.empty(), "format_1_digest": None})
 
 
 def _usual(state: State, step: Step) -> list[Reading]:
@@ -112,5 +106,5 @@ def _usual(state: State, step: Step) -> list[Reading]:
     best = state.epochs[state.best_epoch - 1] if state.epochs else None
     unseen = (best.eval or best.valid) if best else None
     click_rate = float(tf.sigmoid(step.model.prior))
-    rows, auc = (unseen.rows, unseen.auc) if unseen else (state.plan.rows, None)
+    rows, auc = (unseen.rows, unseen.auc) if unseen else (state.setup.rows, None)
     return [Reading(rows, click_rate, auc)]

@@ -1,5 +1,6 @@
 """Scores the log's new rows, learns from the sound ones, and publishes what proves itself."""
 
+import logging
 import math
 from contextlib import suppress
 from itertools import islice
@@ -10,10 +11,11 @@ import tensorflow as tf
 from light.data.faults import plain_message
 from light.data.stores import File, list_files, paths
 from light.errors import InputError
-from light.job import Follow, Job
+from light.job import Follow
 from light.logs.metrics import Metrics
-from light.logs.scoring import Evaluator, batch_scorer
+from light.logs.scoring import Batch, Evaluator, Scored, score
 from light.logs.seen_files import SeenFiles
+from light.logs.shards import UNSTARTED, Pass
 from light.online import begin, deliveries, guard, watcher
 from light.online.file_trainer import FileTrainer
 from light.online.intake import QUIET_POLLS, Found, Intake
@@ -24,18 +26,17 @@ from light.online.scoring import (
     STORE_ERRORS,
     EmptyError,
     MismatchError,
-    Scored,
     UnusableError,
+    batches,
     examine,
-    score,
+    reading_of,
 )
-from light.train.checkpoints import Checkpoints
-from light.train.display import say, summary
-from light.train.feed import Feed
 from light.train.following import Case, Piece, Progress
-from light.train.learner import Learner
-from light.train.preemption import Preempted, Preemption
+from light.train.preemption import Preempted
 from light.train.state import State
+from light.train.trainer import Trainer
+
+log = logging.getLogger(__name__)
 
 FILES_A_POLL = 100
 COMPARED_SHARE = 0.1
@@ -53,48 +54,33 @@ class Follower:
     either in both or in neither.
     """
 
-    def __init__(
-        self,
-        job: Job,
-        step: Learner,
-        output: str,
-        journal: Journal,
-        scratch: Path,
-        init_from: str | None = None,
-        feed: Feed | None = None,
-    ) -> None:
-        self.job, self.step, self.settings = job, step, job.follow or Follow()
-        self.preemption = Preemption()
-        self._journal, self._feed = journal, feed or Feed()
-        self._checkpoints = Checkpoints(paths.join(output, "checkpoints"))
+    def __init__(self, trainer: Trainer, output: str, journal: Journal, scratch: Path) -> None:
+        self.job = job = trainer.job
+        self.trainer, self.step, self.preemption = trainer, trainer.step, trainer.preemption
+        self.settings, self._journal = job.follow or Follow(), journal
         self._publisher = Publisher(paths.join(output, "model"), self.settings.keep)
-        self._scorer = batch_scorer(job, step.model)
-        self._given, self._evaluator = job, Evaluator(job, step.model)
         self._pieces = Pieces(job, scratch / "pieces")
-        self._trainer: FileTrainer | None = None  # until a first sound file or earlier weights
+        self._file_trainer: FileTrainer | None = None  # until the run has begun
         self._early: set[str] = set()  # files that could not start the model, but may follow
         self._mismatch: MismatchError | None = None
         self._newest: dict[Piece, Scored] = {}  # they decide on a version before they are learnt
         self._too_few: dict[str, tuple[Piece, Scored]] = {}
         self._doubt_polls = 0
 
-        state = begin.from_checkpoint(job, step, self._checkpoints)
-        if state:
+        if state := begin.from_checkpoint(trainer):
             journal.saved(state)
-        elif init_from:
-            state = begin.from_run(job, step, init_from)
-        elif job.data.eval:
+        state = state or begin.from_run(trainer)
+        if not state and job.data.eval:
             list_files(job.data.eval)  # a wrong name is told now, and not with each version
         self.progress = (state and state.following) or Progress(unconfirmed=True, fit_files=0)
-        self._ledger = SeenFiles(state.ledger if state else b"")
-        self._intake = Intake(job, self._ledger, self.progress, self._pieces, journal)
+        self._seen = SeenFiles(state.seen_files if state else b"")
+        self._intake = Intake(job, self._seen, self.progress, self._pieces, journal)
         if state:
             self._begin(state)
 
     @property
     def state(self) -> State:
-        assert self._trainer
-        return self._trainer.state
+        return self.trainer.state
 
     def poll(self) -> bool:
         """Deals with the rows that have arrived. Returns whether to go on at once with more.
@@ -113,8 +99,8 @@ class Follower:
             self._journal.flush()
 
     def save(self) -> None:
-        if self._trainer:
-            self._trainer.save()
+        if self._file_trainer:
+            self._file_trainer.save()
 
     def check_stop(self) -> None:
         if self.preemption.requested:
@@ -125,7 +111,7 @@ class Follower:
         self._intake.poll()
         waiting = self._intake.waiting
         before, urls = len(waiting), list(islice(waiting, FILES_A_POLL))
-        if self._trainer is None and not self.progress.usual:
+        if self._file_trainer is None and not self.progress.usual:
             with suppress(OSError, UnusableError):  # each file's own turn tells what is wrong
                 self._vote()
         older = len(urls) - math.ceil(len(urls) * COMPARED_SHARE)
@@ -134,7 +120,7 @@ class Follower:
             self._admit(url, vouches=index >= older)
             if index < older:
                 self._learn()
-        if self._trainer is None and self._mismatch:
+        if self._file_trainer is None and self._mismatch:
             raise self._mismatch  # no file has suited the job yet, so the job is the suspect
         self._doubt_polls += 1
         if self._doubt_polls > QUIET_POLLS:
@@ -142,15 +128,16 @@ class Follower:
         self._learn()
         self._publish_first()
         goes_on = before > len(urls) and len(waiting) < before
-        if not (goes_on and self._trainer and self._trainer.is_saved):  # as after a rename
+        if not (
+            goes_on and self._file_trainer and self._file_trainer.is_saved
+        ):  # as after a rename
             self.save()
         return goes_on
 
     def _begin(self, state: State) -> None:
         state.following, self.job = self.progress, state.job
-        self._evaluator = Evaluator(self.job, self.step.model)
-        self._trainer = FileTrainer(
-            state, self.step, self._feed, self._checkpoints, self._journal, self._ledger
+        self._file_trainer = FileTrainer(
+            self.trainer.begin(lambda: state), self._journal, self._seen
         )
 
     def _vote(self) -> None:
@@ -163,7 +150,7 @@ class Follower:
             firsts.setdefault(number, File(file.url, file.size))
         if len(firsts) >= VOTERS:
             readings = [
-                examine(self.job, voter, self._columns(), self._score).reading(None)
+                reading_of(examine(self.job, voter, self._columns(), self._score), None)
                 for voter in list(firsts.values())[:VOTERS]
             ]
             median = sorted(readings, key=lambda reading: reading.click_rate)[VOTERS // 2]
@@ -200,12 +187,12 @@ class Follower:
         """The rows' scores, if they can be learnt from. The first such rows start a new model."""
         piece, columns = found.piece, self._columns(found.piece.start)
         try:
-            if self._trainer is None:  # the start settles how the log's cells are to be read
-                self.job = self._given
+            if self._file_trainer is None:  # the start settles how the log's cells are to be read
+                self.job = self.trainer.job
                 with suppress(InputError, tf.errors.OpError):  # `examine` tells whose fault it is
                     self.job = self._first_state(piece).job
             rows = self._pieces.use(piece, lambda f: examine(self.job, f, columns, self._score))
-            if self._trainer is None:
+            if self._file_trainer is None:
                 self._start_on(piece, rows)
             return rows
         except InputError as error:
@@ -222,7 +209,7 @@ class Follower:
             return None
 
     def _start_on(self, piece: Piece, rows: Scored) -> None:
-        if reason := guard.collapse(rows.reading(None), self.progress.usual):
+        if reason := guard.collapse(reading_of(rows, None), self.progress.usual):
             raise UnusableError(reason)
         self._early |= set() if rows.labels.all() else {piece.url}
         if rows.metrics(self.job).auc is None:
@@ -232,25 +219,31 @@ class Follower:
             self._intake.look_again(url)
 
     def _first_state(self, piece: Piece) -> State:
-        return self._pieces.use(piece, lambda f: begin.from_file(self._given, self.step, f.url))
+        return self._pieces.use(piece, lambda f: begin.from_file(self.trainer, f.url))
 
     def _columns(self, start: int = 0) -> list[str]:
         """Those that a file must have. A few rows from its middle may well lack a feature."""
         data = self.job.data
-        features = self.state.plan.columns.complete if self._trainer else self.job.features
+        features = self.state.setup.columns.complete if self._file_trainer else self.job.features
         return [
             *filter(None, (data.label, data.request, data.weight)),
             *(() if start else features),
         ]
 
     def _score(self, file: File) -> Scored:
+        """Reads what training will, so it meets any damage first."""
+
+        def scorer(features: Batch, splits: tf.Tensor) -> tf.Tensor:
+            self.check_stop()
+            return self.trainer.scorer(features, splits)
+
         with self.step.averaged():
-            return score(self.job, self._scorer, file, self.check_stop)
+            return score(self.job, scorer, batches(self.job, file))
 
     def _judge(self, found: Found, rows: Scored) -> bool:
         """Whether the rows are sound."""
         piece, metrics = found.piece, rows.metrics(self.job)
-        reading = rows.reading(metrics.auc if self.step.optimizer.steps > 0 else None)
+        reading = reading_of(rows, metrics.auc if self.step.optimizer.steps > 0 else None)
         case = Case(piece, reading, self._intake.origin(found.file))
         verdict = guard.judge(
             self.progress,
@@ -267,7 +260,7 @@ class Follower:
 
     def _carry_out(self, verdict: guard.Verdict) -> None:
         if verdict.reason and not verdict.collapsed:
-            say(f"{verdict.reason}. Set-aside files like this one are learnt too.")
+            log.info(f"{verdict.reason}. Set-aside files like this one are learnt too.")
         for case in verdict.collapsed:
             self._intake.set_aside(case.piece, verdict.reason)
         for case in verdict.cleared:
@@ -278,21 +271,21 @@ class Follower:
         """Learns from the admitted rows, once they have had their say on a new version."""
         self._contest()
         progress = self.progress
-        while self._trainer and progress.admitted:
+        while self._file_trainer and progress.admitted:
             piece, state = progress.admitted[0], self.state
-            seed, position = piece.resume or (progress.learnt, "")
-            state.positions = [state.positions[0] or bytes.fromhex(position)]
+            seed, shard = piece.resume or (progress.learnt, UNSTARTED)
+            current = state.current_pass = state.current_pass or Pass(shards=[shard])
             try:
-                if not state.positions[0] and begin.wants_fit(progress, piece.rows):
-                    with suppress(InputError):  # a file that could not start a model has no say
-                        self._pieces.use(piece, lambda f: begin.refit(self.state, self.step, f.url))
-                self._trainer.learn(self._pieces.file(piece), seed, self.check_stop)
+                if not current.has_begun and begin.wants_fit(progress, piece.rows):
+                    with suppress(InputError):  # a file that could not start a model is no guide
+                        self._pieces.use(piece, lambda f: begin.refit(self.trainer, f.url))
+                self._file_trainer.learn(self._pieces.file(piece), seed)
             except GoneError:
-                self._intake.lost(piece._replace(resume=(seed, (state.positions[0] or b"").hex())))
+                self._intake.lost(piece._replace(resume=(seed, current.shards[0])))
             else:
                 self._intake.learnt(piece)
                 progress.learnt, progress.last_file = progress.learnt + (not piece.start), piece
-            state.positions = [b""]
+            state.current_pass = None
             del progress.admitted[0]
             self._pieces.clear()
 
@@ -319,12 +312,14 @@ class Follower:
                 raise GoneError from error
             if isinstance(error, STORE_ERRORS):
                 raise
-            say(f"The version being served could not score the new rows: {plain_message(error)}")
+            log.info(
+                f"The version being served could not score the new rows: {plain_message(error)}"
+            )
             return None
         for name, theirs in candidates.items():
             if not is_no_worse(own, theirs):
-                kept, new = summary("its", theirs), summary("the new weights'", own)
-                say(f"Version {name} stays: {kept}; {new}")
+                kept, new = theirs.summary("its"), own.summary("the new weights'")
+                log.info(f"Version {name} stays: {kept}; {new}")
                 return None
         return own
 
@@ -341,8 +336,8 @@ class Follower:
                 )
 
     def _publish(self, sound: Piece, rows_name: str, metrics: Metrics) -> None:
-        assert self._trainer
-        if not self._trainer.is_saved:  # or after a crash, a version could know the "new" rows
+        assert self._file_trainer
+        if not self._file_trainer.is_saved:  # or after a crash, a version could know the "new" rows
             self.save()
         with self.step.averaged():
             if on_eval := self._on_eval():
@@ -356,9 +351,9 @@ class Follower:
 
     def _on_eval(self) -> Metrics | None:
         """They are only reported, so a version does not wait for them."""
-        files = self.job.data.eval
+        files, evaluator = self.job.data.eval, Evaluator(self.job, self.trainer.scorer)
         try:
-            return self._evaluator.measure(files, like_training=False) if files else None
+            return evaluator.measure(files, like_training=False) if files else None
         except (OSError, InputError, tf.errors.OpError) as error:
             self._journal.trouble(error)
             return None

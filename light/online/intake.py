@@ -1,4 +1,4 @@
-"""Finds the rows that are new in the log, and keeps the ledger of what became of them."""
+"""Finds the rows that are new in the log, and notes in the seen files what became of them."""
 
 import io
 import posixpath
@@ -10,6 +10,7 @@ from light.data.stores.listing import table_around
 from light.errors import InputError
 from light.job import Follow, Job
 from light.logs.seen_files import BLANK, Content, Record, SeenFiles, entry
+from light.logs.shards import UNSTARTED
 from light.online import deliveries, watcher
 from light.online.growing import Rows
 from light.online.journal import Journal
@@ -25,7 +26,7 @@ MISSING_KEPT = 1000
 
 
 class Found(NamedTuple):
-    """New rows, not yet in the ledger."""
+    """New rows, not yet among the seen files."""
 
     file: Arrival
     piece: Piece
@@ -40,13 +41,13 @@ class Found(NamedTuple):
 
 class Intake:
     def __init__(
-        self, job: Job, ledger: SeenFiles, progress: Progress, pieces: Pieces, journal: Journal
+        self, job: Job, seen: SeenFiles, progress: Progress, pieces: Pieces, journal: Journal
     ) -> None:
-        self._job, self._ledger, self._progress = job, ledger, progress
+        self._job, self._seen, self._progress = job, seen, progress
         self._pieces, self._journal = pieces, journal
         self._marked = (job.follow or Follow()).success_marker
         self._watcher = Watcher(
-            job.data.train, self._marked, lambda file: ledger.knows(file.edition), journal.trouble
+            job.data.train, self._marked, lambda file: seen.knows(file.edition), journal.trouble
         )
         self.waiting: dict[str, int] = {}
         """The files to look at, and when each was found."""
@@ -74,7 +75,7 @@ class Intake:
         file = watcher.arrival(url)
         if url in self._unfinished and self._unfinished[url][0] != file:
             del self._unfinished[url]
-        if file is None or self._ledger.knows(file.edition):
+        if file is None or self._seen.knows(file.edition):
             return None
         self._refuse_table(url)
         with open_file(File(url, file.size)) as stream:
@@ -86,15 +87,15 @@ class Intake:
 
     def look_again(self, url: str) -> None:
         """At a file that was refused, though it has not changed."""
-        for record in self._ledger.with_hash(entry(url)):
+        for record in self._seen.with_hash(entry(url)):
             if record.digest == BLANK:
-                self._ledger.remove(record)
+                self._seen.remove(record)
                 self._withdraw(url)
         self.waiting.setdefault(url, time.time_ns())
 
     def take(self, found: Found) -> None:
         """Notes the rows as dealt with, so that no copy of them is."""
-        self._ledger.add(found.record)
+        self._seen.add(found.record)
         if found.record.edition == BLANK:
             self._unfinished.setdefault(found.file.url, (found.file, 0))
         else:
@@ -114,7 +115,7 @@ class Intake:
         self._report(piece.url, reason)
         for record in self._before(piece):
             if record.aside:
-                self._ledger.remove(record)
+                self._seen.remove(record)
         self._mark(piece, aside=True)
 
     def clear(self, piece: Piece) -> None:
@@ -126,15 +127,15 @@ class Intake:
     def learnt(self, piece: Piece) -> None:
         """A growing file keeps one record."""
         if not piece.digest:  # format 1 admitted it, and knew files by their paths
-            self._ledger.add_bare(piece.url)
+            self._seen.add_bare(piece.url)
         for record in self._before(piece):
-            self._ledger.remove(record)
+            self._seen.remove(record)
         if not piece.start and not self._is_aside(piece.url):
             self._journal.withdraw(piece.url)  # a report may have outlived an unsaved run
 
     def lost(self, piece: Piece) -> None:
-        if not piece.digest and piece.resume and piece.resume[1]:
-            self._ledger.add_bare(piece.url)  # format 1 began it, and it must not begin again
+        if not piece.digest and piece.resume and piece.resume[1] != UNSTARTED:
+            self._seen.add_bare(piece.url)  # format 1 began it, and it must not begin again
         self._report(piece.url, "it was changed or removed before all of it was learnt")
         self._progress.missing = [*self._progress.missing, piece][-MISSING_KEPT:]
 
@@ -151,17 +152,17 @@ class Intake:
         self._plain_folders.add(folder)
 
     def _look(self, file: Arrival, stream: io.RawIOBase) -> Found | None:
-        content, ledger = Content(stream), self._ledger
+        content, seen = Content(stream), self._seen
         whole = content.record(File(*file[:2]))._replace(edition=entry(file.edition))
         # A path says what was learnt only of a file that was there before this run began.
         is_old = (
             self.waiting[file.url] == self._first_poll or (file.mtime_ns or 0) < self._first_poll
         )
-        if ledger.take_bare(file.url) and is_old:
-            ledger.add(whole)
+        if seen.take_bare(file.url) and is_old:
+            seen.add(whole)
             return None
         self._reopen(file, content)
-        known = ledger.longest_start(content, whole) if file.size else None
+        known = seen.longest_start(content, whole) if file.size else None
         if known and known.name != whole.name:
             self._follow_move(known, file.url)
         if known and known.size == file.size and (known.edition != BLANK or known.end < 0):
@@ -174,7 +175,7 @@ class Intake:
                 raise InputError("it has grown, and its format cannot be read from the middle")
             stream.seek(max(file.size - 4, 0))
             return Found(file, Piece(*file, whole.digest.hex()), whole, stream.read() == b"PAR1")
-        if ledger.has_longer(whole, known) and self._awaits_copy(file, whole):
+        if seen.has_longer(whole, known) and self._awaits_copy(file, whole):
             return None
         return self._new_rows(file, rows, content, known)
 
@@ -220,12 +221,12 @@ class Intake:
 
     def _reopen(self, file: Arrival, content: Content) -> None:
         """Forgets what was set aside of a file, unless the file has merely grown."""
-        for record in self._ledger.with_hash(entry(file.url)):
+        for record in self._seen.with_hash(entry(file.url)):
             touched = record.size == file.size and record.edition != BLANK
             if record.aside and (touched or not content.starts_with(record, file.size)):
-                for same in {record, *self._ledger.with_hash(record.digest)}:
+                for same in {record, *self._seen.with_hash(record.digest)}:
                     if same.aside:
-                        self._ledger.remove(same)
+                        self._seen.remove(same)
                 self._withdraw(file.url)
                 if record.digest != BLANK:
                     suspects = self._progress.suspects
@@ -233,12 +234,12 @@ class Intake:
 
     def _note_again(self, known: Record, now: Record) -> None:
         if known.name == now.name:
-            self._ledger.remove(known)
-        self._ledger.add(now._replace(end=known.end, aside=known.aside))
+            self._seen.remove(known)
+        self._seen.add(now._replace(end=known.end, aside=known.aside))
 
     def _follow_move(self, known: Record, url: str) -> None:
         """Pieces that are yet to be learnt are read from where their bytes are now."""
-        names = {record.name for record in self._ledger.with_hash(known.digest)}
+        names = {record.name for record in self._seen.with_hash(known.digest)}
 
         def moved(piece: Piece) -> Piece:
             there = piece._replace(moved_to=url)
@@ -269,12 +270,12 @@ class Intake:
     def _give_up(self, file: Arrival, reason: str) -> None:
         """Sets aside what is new in the file, until the file changes."""
         self._report(file.url, reason)
-        self._ledger.add(Record(entry(file.url), entry(file.edition), aside=True))
+        self._seen.add(Record(entry(file.url), entry(file.edition), aside=True))
         self._unfinished.pop(file.url, None)
 
     def _records(self, digest: str, piece: Piece) -> list[Record]:
         names = entry(piece.url), entry(piece.source)
-        return [r for r in self._ledger.with_hash(bytes.fromhex(digest)) if r.name in names]
+        return [r for r in self._seen.with_hash(bytes.fromhex(digest)) if r.name in names]
 
     def _before(self, piece: Piece) -> list[Record]:
         return [r for r in self._records(piece.follows, piece) if r.end != piece.end]
@@ -283,11 +284,11 @@ class Intake:
         for record in self._records(piece.digest, piece):
             if piece.end not in (None, record.end):
                 continue
-            self._ledger.remove(record)
-            self._ledger.add(record._replace(aside=aside))
+            self._seen.remove(record)
+            self._seen.add(record._replace(aside=aside))
 
     def _is_aside(self, url: str) -> bool:
-        return any(record.aside for record in self._ledger.with_hash(entry(url)))
+        return any(record.aside for record in self._seen.with_hash(entry(url)))
 
     def _report(self, url: str, reason: str) -> None:
         self._progress.set_aside += not self._is_aside(url)

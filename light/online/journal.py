@@ -1,7 +1,8 @@
-"""Tells the terminal, TensorBoard and the run's folder what became of each file."""
+"""Tells the logger, TensorBoard and the run's folder what became of each file."""
 
 import dataclasses
 import json
+import logging
 import time
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ from light.data.stores import atomic, paths
 from light.logs import seen_files
 from light.logs.metrics import Metrics
 from light.train.board import Board
-from light.train.display import say, summary
 from light.train.following import Piece
 from light.train.state import State
+
+log = logging.getLogger(__name__)
 
 REPEAT_SECONDS = 600
 
@@ -29,13 +31,13 @@ class Journal:
 
     def scored(self, piece: Piece, metrics: Metrics, state: State) -> None:
         rows = "more rows" if piece.start else "rows"
-        say(f"{piece.url}: {metrics.rows:,} {rows}, {summary('before learning', metrics)}")
+        log.info(f"{piece.url}: {metrics.rows:,} {rows}, {metrics.summary('before learning')}")
         names = "auc", "log_loss", "calibration"
         self.board.write(state, "arriving", {name: getattr(metrics, name) for name in names})
 
     def set_aside(self, url: str, reason: str) -> None:
         reason = " ".join(reason.split()).rstrip(".")
-        say(f"Set aside {url}: {reason}.")
+        log.info(f"Set aside {url}: {reason}.")
         self._reports[url] = json.dumps({"file": url, "reason": reason}) + "\n"
 
     def withdraw(self, url: str) -> None:
@@ -47,10 +49,10 @@ class Journal:
         self._quiet_until = {text: end for text, end in self._quiet_until.items() if end > now}
         if message not in self._quiet_until:
             self._quiet_until[message] = now + REPEAT_SECONDS
-            say(f"{message}. This will be tried again.")
+            log.info(f"{message}. This will be tried again.")
 
     def published(self, version: str, rows_name: str, metrics: Metrics) -> None:
-        say(f"Published {version}: {summary(rows_name, metrics)} on {metrics.rows:,} rows")
+        log.info(f"Published {version}: {metrics.summary(rows_name)} on {metrics.rows:,} rows")
         model = {"measured_on": rows_name, "model": f"model/{paths.name(version)}"}
         self._update(dataclasses.asdict(metrics) | model)
 
@@ -59,9 +61,9 @@ class Journal:
         self._update(
             {
                 "examples": state.examples,
-                "examples_per_second": state.examples / state.seconds if state.seconds else None,
+                "examples_per_second": state.examples_per_second if state.seconds else None,
                 "steps": state.steps,
-                "batch_size": state.plan.batch_size,
+                "batch_size": state.setup.batch_size,
                 "files_learnt": state.following.learnt,
                 "files_set_aside": state.following.set_aside,
             }

@@ -14,7 +14,7 @@ from typing import Any
 import tensorflow as tf
 
 
-def mapped(batches: tf.data.Dataset, function: Callable[[Any], Any]) -> list[Any]:
+def mapped(function: Callable[[Any], Any], batches: tf.data.Dataset) -> list[Any]:
     """`function` of each batch, run on threads that end with this call, and their caches too."""
     options = tf.data.Options()
     options.threading.private_threadpool_size = 1

@@ -1,5 +1,6 @@
 """Decides whether new weights may replace the version being served, and keeps the model folder."""
 
+import logging
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,11 +16,12 @@ from light.export.saving import save
 from light.job import Job
 from light.logs import batching
 from light.logs.metrics import Metrics
-from light.logs.scoring import probabilities
+from light.logs.scoring import Scored, probabilities
 from light.models import ClickModel
-from light.online.scoring import Scored, batches, score_export
-from light.train.display import say
+from light.online.scoring import batches, score_export
 from light.train.state import State
+
+log = logging.getLogger(__name__)
 
 
 class _Export(NamedTuple):
@@ -114,7 +116,7 @@ class Publisher:
             try:
                 self._loaded[version] = earlier.get(version) or _load(version)
             except InputError as error:
-                say(f"{error} Servers pass over it, and so does the comparison.")
+                log.info(f"{error} Servers pass over it, and so does the comparison.")
 
 
 def _measure(

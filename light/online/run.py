@@ -1,5 +1,6 @@
 """A run that follows its log until it is told to stop."""
 
+import logging
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,11 +12,14 @@ from light.data.stores import AnyPath, paths
 from light.job import Job
 from light.online.follower import Follower
 from light.online.journal import Journal
-from light.train.build import Layers, build_model, build_step
-from light.train.display import say
+from light.train.build import Layers
+from light.train.checkpoints import Checkpoints
 from light.train.feed import own_feed
 from light.train.output import locked, log_folder, write_job
 from light.train.preemption import Preempted
+from light.train.trainer import Trainer
+
+log = logging.getLogger(__name__)
 
 _NAP_SECONDS = 0.1
 
@@ -29,10 +33,10 @@ def follow(
 ) -> NoReturn:
     """Trains on the job's files as they arrive. The arguments are those of `train`.
 
-    On SIGTERM it saves, and raises SystemExit.
+    It prints nothing, and logs to the logger "light". On SIGTERM it saves, and raises SystemExit.
     """
     with following(job, output, layers, init_from, mixed_precision) as run, run.preemption:
-        say(f"Following {', '.join(job.data.train)}")
+        log.info(f"Following {', '.join(job.data.train)}")
         try:
             while True:
                 wake_at = 0.0 if run.poll() else time.monotonic() + run.settings.poll_seconds
@@ -42,7 +46,7 @@ def follow(
                     run.check_stop()
         except Preempted:
             run.save()
-            say("Stopped, with all progress saved. The same command resumes.")
+            log.info("Stopped, with all progress saved. The same command resumes.")
             raise
 
 
@@ -62,7 +66,8 @@ def following(
         log_folder(paths.join(folder, "tensorboard")) as logs,
         tempfile.TemporaryDirectory(prefix="light-") as scratch,
     ):
-        step = build_step(job, build_model(job, layers))
-        follower = Follower(job, step, folder, Journal(folder, logs), Path(scratch), earlier, feed)
+        checkpoints = Checkpoints(paths.join(folder, "checkpoints"))
+        trainer = Trainer(job, checkpoints, earlier, follows=True, layers=layers, feed=feed)
+        follower = Follower(trainer, folder, Journal(folder, logs), Path(scratch))
         write_job(follower.job, folder)
         yield follower

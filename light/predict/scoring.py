@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -18,7 +18,7 @@ from light.export.manifest import Manifest
 from light.job import Data, Job
 from light.logs import batching
 from light.logs.checks import check_columns
-from light.logs.scoring import BATCH_SIZE
+from light.logs.scoring import BATCH_SIZE, Scored, score
 from light.predict.kept import Kept
 from light.predict.scorer import export_scorer
 
@@ -46,30 +46,24 @@ def predict(
 
     rows = 0
     with atomic.staged(output) as path, pq.ParquetWriter(path, schema) as writer:
-        for scores, indices, numbers in _scored(export, job, listed):
-            columns = kept.take(len(scores)).columns if kept else []
-            writer.write_table(
-                pa.table([scores, urls.take(indices), numbers, *columns], schema=schema)
-            )
-            rows += len(scores)
+        for part in _row_groups(export, job, listed):
+            columns = [part.scores, urls.take(part.file_numbers), part.row_numbers]
+            columns += kept.take(len(part.scores)).columns if kept else []
+            writer.write_table(pa.table(columns, schema=schema))
+            rows += len(part.scores)
     return rows
 
 
-def _scored(export: Path, job: Job, files: list[File]) -> Iterator[list[np.ndarray]]:
-    """The scores, files and rows of one row group after another."""
+def _row_groups(export: Path, job: Job, files: list[File]) -> Iterator[Scored]:
     specs = batching.feature_specs(job, batching.scored_features(job))
-    score, pending = None, []
-    for batch in batching.read(
-        job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True
-    ):
-        features, splits = {name: batch[name] for name in specs}, batch[light.data.REQUEST_SPLITS]
-        score = score or export_scorer(export, job, features, splits)
-        pending.append([score(features, splits), batch[light.data.FILE], batch[light.data.ROW]])
-        if len(pending) * BATCH_SIZE >= ROW_GROUP:
-            yield list(map(np.concatenate, zip(*pending, strict=True)))
-            pending = []
-    if pending:
-        yield list(map(np.concatenate, zip(*pending, strict=True)))
+    batches = iter(
+        batching.read(job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True)
+    )
+    scorer = None
+    for first in batches:
+        features, splits = {name: first[name] for name in specs}, first[light.data.REQUEST_SPLITS]
+        scorer = scorer or export_scorer(export, job, features, splits)
+        yield score(job, scorer, islice(chain([first], batches), ROW_GROUP // BATCH_SIZE))
 
 
 def _job_for(manifest: Manifest, files: list[File], keep: Sequence[str]) -> Job:

@@ -21,12 +21,9 @@ from light.logs import batching, shards
 from light.profile import ops
 from light.profile.findings import Findings, Setting
 from light.profile.watch import GpuWatch
-from light.train.build import build_model, build_step
 from light.train.feed import Feed, own_feed
-from light.train.loop import stepper_for
-from light.train.start import start
-from light.train.state import State
-from light.train.stepper import Signals, StepResult
+from light.train.step_result import Signals, StepResult
+from light.train.trainer import Trainer
 from light.workers import Group
 
 _WARM_STEPS = 3
@@ -39,12 +36,11 @@ class _Bench:
     """A job's step, which all workers take for the same length of time."""
 
     def __init__(self, job: Job, group: Group, feed: Feed) -> None:
-        step = build_step(job, build_model(job))
-        state = group.broadcast(State, lambda: start(job, step))
-        self.job, self.plan, self.group = state.job, state.plan, group
-        group.copy_from_chief(step.variables)
+        trainer = Trainer(job, group=group, feed=feed).start()
+        self.job, self.batch_size, self.group = trainer.job, trainer.state.setup.batch_size, group
         self._deadline = float("inf")
-        self.stepper = stepper_for(group)(self.job, step, self._signals, feed)
+        self.stepper = trainer.stepper
+        self.stepper.signals = self._signals
 
     def batches(self) -> tf.data.Dataset:
         """Endless, and barely shuffled: a full window would hide a slow store for a long time."""
@@ -53,7 +49,7 @@ class _Bench:
             job,
             job.data.train,
             batching.training_specs(job),
-            batch_size=shards.batch_share(self.plan.batch_size, group.rank, group.size),
+            batch_size=shards.batch_share(self.batch_size, group.rank, group.size),
             shuffle_buffer=min(job.train.shuffle_buffer, 1000),
             shard=(group.rank, group.size),
             epochs=None,
@@ -139,7 +135,7 @@ def _setting(bench: _Bench) -> Setting:
         files=len(files),
         format=format if isinstance(format, str) else "csv",
         readers=job.data.readers or light.data.Options.cycle_length,
-        batch_size=bench.plan.batch_size,
+        batch_size=bench.batch_size,
         workers=bench.group.size,
         cores=len(os.sched_getaffinity(0)),
     )

@@ -1,4 +1,4 @@
-"""Shows findings on the terminal, and as one HTML page that needs no other file."""
+"""Shows findings on a console, and as one HTML page that needs no other file."""
 
 from collections.abc import Iterator
 from html import escape
@@ -38,8 +38,7 @@ def _scale(findings: Findings) -> float:
     return max(*findings.step.values(), *findings.reader.values())
 
 
-def show(findings: Findings) -> None:
-    console = Console(markup=False, highlight=False)
+def show(findings: Findings, console: Console) -> None:
     console.print("\n".join(_facts(findings)), soft_wrap=True)
     table = Table("", "", "", box=None, show_header=False)
     table.columns[1].justify = "right"

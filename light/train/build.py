@@ -9,6 +9,7 @@ from light import models, workers
 from light.errors import InputError
 from light.job import Job
 from light.ops.forms import fused
+from light.train.defaults import Constants
 from light.train.learner import Learner
 from light.train.memory import memory_limit
 from light.train.optimizer import Rates
@@ -17,7 +18,7 @@ Layers = Mapping[str, keras.layers.Layer]
 """The user's own layers, by stage: "pre", "mid" or "post"."""
 
 
-def architecture(job: Job) -> models.Architecture:
+def architecture(job: Job, constants: Constants | None = None) -> models.Architecture:
     features = tuple(
         models.Feature(
             name,
@@ -33,18 +34,22 @@ def architecture(job: Job) -> models.Architecture:
     )
     sizes = job.model.model_dump(exclude_none=True)
     sizes["hidden"] = tuple(job.model.hidden)
+    sizes |= constants.model_dump(exclude={"damping"}) if constants else {}
     return models.Architecture(features, **sizes)
 
 
-def build_model(job: Job, layers: Layers | None = None) -> models.ClickModel:
+def build_model(
+    job: Job, layers: Layers | None = None, constants: Constants | None = None
+) -> models.ClickModel:
     _check_memory(job)
     keras.utils.set_random_seed(job.train.seed)
-    return models.ClickModel(architecture(job), **(layers or {}))
+    return models.ClickModel(architecture(job, constants), **(layers or {}))
 
 
-def build_step(job: Job, model: models.ClickModel) -> Learner:
+def build_step(job: Job, model: models.ClickModel, constants: Constants | None = None) -> Learner:
     train = job.train
     rates: dict[str, Any] = {"dense": train.learning_rate, "table": train.table_learning_rate}
+    rates["damping"] = constants.damping if constants else None
     given = {name: rate for name, rate in rates.items() if rate is not None}
     return Learner(model, Rates(train.optimizer, **given), train.seed)
 

@@ -35,7 +35,7 @@ def of_miscalibration(state: State, labels: np.ndarray) -> str:
             f'The log is ordered by "{state.job.data.label}", or by something that goes with it: '
             f"the click rate of its parts runs from {low:.3g} to {high:.3g}, and the model follows "
             "the rows that came last. Shuffle the log's rows, or raise train.shuffle_buffer from "
-            f"{state.job.train.shuffle_buffer:,} to about {state.plan.rows:,}."
+            f"{state.job.train.shuffle_buffer:,} to about {state.setup.rows:,}."
         )
     rates = "train.learning_rate and train.table_learning_rate"
     if state.steps < FEW_STEPS:

@@ -9,6 +9,7 @@ import tensorflow as tf
 from light.data.faults import plain_message
 from light.data.stores import AnyPath, atomic, paths
 from light.errors import InputError
+from light.train import format_1
 from light.train import variables as stored
 from light.train.state import State
 
@@ -23,16 +24,21 @@ class DamagedError(InputError):
 
 
 class Checkpoints:
-    """Keeps the last two checkpoints, and those that hold their best epochs."""
+    """Keeps the last two checkpoints, and those that hold their best epochs.
 
-    def __init__(self, folder: AnyPath) -> None:
-        self.folder = folder
+    A run that is not `resumable` writes only those of epochs that it may go back to.
+    """
+
+    def __init__(self, folder: AnyPath, resumable: bool = True) -> None:
+        self.folder, self._resumable = folder, resumable
 
     def paths(self) -> list[str]:
         """Newest first."""
         return paths.numbered(self.folder)[::-1]
 
     def save(self, state: State, variables: Sequence[tf.Variable]) -> None:
+        if not (self._resumable or _may_go_back_to(state)):
+            return
         fields = state.model_dump(mode="json")
         content = {"format": FORMAT, "sha256": _digest(fields), "state": fields}
         try:
@@ -52,9 +58,12 @@ class Checkpoints:
         epochs = state.best_epoch if state.held_back_rows is None else len(state.epochs)
         wanted = epochs, state.held_back_rows
         for path, saved in self.states():
-            if not saved.positions and (len(saved.epochs), saved.held_back_rows) == wanted:
+            if saved.is_between_epochs and (len(saved.epochs), saved.held_back_rows) == wanted:
                 return path
         raise InputError(f"{self.folder} has no checkpoint of its best epoch, {state.best_epoch}.")
+
+    def newest(self) -> tuple[str, State] | None:
+        return next(self.states(), None)
 
     def states(self) -> Iterator[tuple[str, State]]:
         """Those that can be read, newest first."""
@@ -68,7 +77,7 @@ class Checkpoints:
         states = list(self.states())
         wanted = {state.best_epoch for _, state in states[:KEPT]}
         for path, state in states[KEPT:]:
-            if state.positions or len(state.epochs) not in wanted:
+            if not state.is_between_epochs or len(state.epochs) not in wanted:
                 atomic.discard(path)
 
 
@@ -82,7 +91,8 @@ def read_state(path: AnyPath) -> State:
         raise InputError(f"{path} was written by a newer Light. Upgrade light-tf.")
     if not intact:
         raise DamagedError(path, "state.json does not match its checksum.")
-    return State.model_validate_json(json.dumps(content["state"]))
+    fields = format_1.migrate_state(content["state"]) if written_by == 1 else content["state"]
+    return State.model_validate_json(json.dumps(fields))
 
 
 def restore(path: AnyPath, variables: Sequence[tf.Variable]) -> None:
@@ -94,6 +104,11 @@ def restore(path: AnyPath, variables: Sequence[tf.Variable]) -> None:
             raise DamagedError(path, "its variables cannot be read.") from error
     if not fits:
         raise InputError(f"{path} holds another model: were its own layers different?")
+
+
+def _may_go_back_to(state: State) -> bool:
+    is_best = state.is_between_epochs and state.best_epoch == len(state.epochs)
+    return is_best and not state.finished and state.epochs[-1].valid is not None
 
 
 def _digest(fields: object) -> str:

@@ -17,13 +17,13 @@ def check_weights(job: Job, step: Step, steps: int) -> None:
         raise diverged(job, steps)
 
 
-def diverged(job: Job, step: int) -> InputError:
-    """The error for a loss that is no number."""
+def diverged(job: Job, steps: int) -> InputError:
+    """The error for a loss that became NaN after so many steps."""
     cause = _bad_weight(job) or (
         "The likely cause is a learning rate that is too high: lower train.learning_rate and "
         "train.table_learning_rate. If you added layers, check that they give finite values."
     )
-    return InputError(f"The loss became NaN at step {step:,}, so nothing was exported.\n{cause}")
+    return InputError(f"The loss became NaN at step {steps:,}, so nothing was exported.\n{cause}")
 
 
 def _bad_weight(job: Job) -> str | None:

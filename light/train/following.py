@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from light.logs.shards import Shard
+
 
 class Arrival(NamedTuple):
     """A file, as it was found."""
@@ -34,8 +36,8 @@ class Piece(NamedTuple):
     """The digest of the file's piece before this one."""
     rows: int = 0
     moved_to: str = ""
-    resume: tuple[int, str] | None = None
-    """The seed and the reader's position in hex, if the file went missing while it was learnt."""
+    resume: tuple[int, Shard] | None = None
+    """The seed and how far it had been read, if the file went missing while it was learnt."""
 
     @property
     def source(self) -> str:

@@ -31,7 +31,7 @@ class GroupStepper(Stepper):
     def last_steps(self) -> Iterator[StepResult]:
         while True:
             started = time.perf_counter()
-            result = _result(self._accompany(self._signal_tensors[self.signals()]), None, started)
+            result = _result(self._accompany(self._signal_tensors[self.signals()]), b"", started)
             if not result.rows:
                 return
             yield result
@@ -60,7 +60,7 @@ def _summary(loss: tf.Tensor, total: Exchanged) -> tf.Tensor:
     return tf.stack([tf.cast(number, tf.float64) for number in numbers])
 
 
-def _result(summary: tf.Tensor, position: bytes | None, started: float) -> StepResult:
+def _result(summary: tf.Tensor, position: bytes, started: float) -> StepResult:
     loss, rows, waited, received, *signals = summary.numpy().tolist()
     signals, seconds = Signals(*map(bool, signals)), time.perf_counter() - started
     return StepResult(loss, int(rows), position, signals, seconds, waited, received)

@@ -1,6 +1,7 @@
 """A run's hold on its folder."""
 
 import fcntl
+import logging
 import tempfile
 import threading
 import time
@@ -12,8 +13,9 @@ from pathlib import Path
 from light import job as jobs
 from light.data.stores import AnyPath, atomic, paths
 from light.errors import InputError
-from light.train.display import say
 from light.workers.heartbeat import abort
+
+log = logging.getLogger(__name__)
 
 LEASE_SECONDS = 20
 """On HDFS, a run that has not renewed its lock for so long counts as dead."""
@@ -51,7 +53,7 @@ def write_job(job: jobs.Job, folder: AnyPath) -> None:
         while paths.exists(paths.join(folder, kept := f"job.{number}.yaml")):
             number += 1
         atomic.rename(path, kept)
-        say(f"The earlier {path} is now {kept}.")
+        log.info(f"The earlier {path} is now {kept}.")
     atomic.write_text(path, jobs.dump(job))
 
 

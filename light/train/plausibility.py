@@ -1,5 +1,6 @@
 """The last look at a model before it is exported: is it calibrated, and not too good to be true?"""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, NoReturn
@@ -10,9 +11,10 @@ from light.errors import InputError
 from light.logs.metrics import Metrics
 from light.logs.scoring import Batch, Evaluator, Scored
 from light.train import causes
-from light.train.display import say
 from light.train.loop import Loop
 from light.train.second_model import SecondModel
+
+log = logging.getLogger(__name__)
 
 ODDS_FACTOR = 1.7
 """A mean score is far from the click rate if their odds differ by more. Sound runs stay within
@@ -121,7 +123,7 @@ def _unseen_rows(
     on_valid, trained = state.epochs[state.best_epoch - 1].valid, set(files.train)
     measured = []
     if on_valid and not files.valid:
-        batches = evaluator.batches(files.unseen, True, state.plan.held_back)
+        batches = evaluator.batches(files.unseen, True, state.setup.held_back)
         measured.append(_Unseen("It", "held-back rows", on_valid, evaluator, batches))
     apart = ("valid", on_valid, files.valid), ("eval", on_eval, loop.eval_files)
     for name, metrics, own_files in apart:
@@ -135,14 +137,14 @@ def _unseen_rows(
     if settled or own is None or (own.auc or 0) < PERFECT_AUC or rarer < 2 * FEWEST:
         return
     if loop.group.is_chief:
-        say(
+        log.info(
             f"The AUC on its own training rows is {own.auc:.4f}. Training a second model without "
             "some of them, to tell memorised rows from a column that gives the label away."
         )
     second = SecondModel(loop, rarer, ENOUGH)
     for loss, metrics in second.epochs():
         subject, name = "A second model", "rows that were kept from it"
-        yield _Unseen(subject, name, metrics, second.evaluator, second.held_back())
+        yield _Unseen(subject, name, metrics, second.loop.evaluator, second.held_back())
         if _is_honest(metrics) and loss < metrics.log_loss / 2:
             return  # it has begun to memorise
 

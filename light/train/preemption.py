@@ -1,4 +1,4 @@
-"""Lets a run save before it gives way to SIGTERM."""
+"""Lets a run save before SIGTERM ends it."""
 
 import signal
 import threading
@@ -15,14 +15,19 @@ class Preempted(SystemExit):
 
 
 class Preemption:
-    """While it is entered, SIGTERM only sets `requested`. Signals are the main thread's alone."""
+    """While it is entered, SIGTERM only sets `requested`. Then the earlier handler is put back.
+
+    It does nothing outside the main thread, where Python takes no signals, or if the earlier
+    handler is not Python's, since that could not be put back.
+    """
 
     def __init__(self) -> None:
         self.requested = False
         self._earlier: Any = None
 
     def __enter__(self) -> Self:
-        if threading.current_thread() is threading.main_thread():
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        if in_main_thread and signal.getsignal(signal.SIGTERM) is not None:
             self._earlier = signal.signal(signal.SIGTERM, self._note)
         return self
 

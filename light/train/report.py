@@ -1,69 +1,66 @@
-"""Tells the terminal and TensorBoard how training is going."""
+"""Tells the logger and TensorBoard how training is going."""
 
 import dataclasses
-import time
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from light.train.board import Board
-from light.train.display import EpochBar, say, summary
 from light.train.state import State
+from light.train.step_result import StepResult
 
-REFRESH_SECONDS = 0.25
+log = logging.getLogger(__name__)
 
 
 class Reporter:
-    """What the loop reports to. This one keeps it to itself."""
+    """What a trainer reports to. This one does nothing with it."""
 
-    @contextmanager
-    def epoch(self, state: State) -> Iterator[None]:
-        yield
+    def epoch(self, state: State) -> AbstractContextManager[None]:
+        """Is entered for the steps of a pass."""
+        return nullcontext()
 
-    def step(self, state: State, loss: float) -> None:
+    def step(self, state: State, result: StepResult) -> None:
         pass
 
     def finished_epoch(self, state: State) -> None:
         pass
 
+    def saved(self, state: State) -> None:
+        pass
 
-class LiveReporter(Reporter):
-    """Shows a progress bar and a line for each epoch, and writes TensorBoard logs to `folder`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._board, self._shown_at = Board(folder), 0.0
+class LogReporter(Reporter):
+    """Logs a line for each epoch, writes TensorBoard logs to `folder`, and also tells `other`."""
+
+    def __init__(self, folder: Path, other: Reporter) -> None:
+        self._board, self._other = Board(folder), other
 
     @contextmanager
     def epoch(self, state: State) -> Iterator[None]:
-        plan = state.plan
-        rows = state.epochs[-1].rows if state.epochs else plan.rows * (1 - plan.held_back)
-        title = _title(state, len(state.epochs) + 1)
-        if state.epochs_are_over:
-            title, rows = "Held-back rows", plan.rows * plan.held_back
-        self._board.start_steps()
-        with EpochBar(title, max(round(rows), 1)) as self._bar:
+        with self._board.steps(state), self._other.epoch(state):
             yield
-        self._board.write_steps(state)
 
-    def step(self, state: State, loss: float) -> None:
-        self._board.step(state, loss)
-        if time.monotonic() - self._shown_at > REFRESH_SECONDS:
-            self._shown_at = time.monotonic()
-            rate = state.examples / state.seconds
-            self._bar.update(state.epoch_rows, rate, state.epoch_loss / state.epoch_rows)
+    def step(self, state: State, result: StepResult) -> None:
+        self._board.step(state, result.loss)
+        self._other.step(state, result)
 
     def finished_epoch(self, state: State) -> None:
         epoch = state.epochs[-1]
-        parts = [f"loss {epoch.loss:.4f}", f"{state.examples / state.seconds:,.0f} examples/s"]
+        parts = [f"loss {epoch.loss:.4f}", f"{state.examples_per_second:,.0f} examples/s"]
         valid = "valid" if state.job.data.valid else "held-back"
         for name, metrics in ((valid, epoch.valid), ("eval", epoch.eval)):
             if metrics:
-                parts.append(summary(name, metrics))
+                parts.append(metrics.summary(name))
                 counts = {"rows": None, "clicks": None}
                 self._board.write(state, name, dataclasses.asdict(metrics) | counts)
-        say(f"{_title(state, len(state.epochs))}: {'; '.join(parts)}")
+        log.info(f"{epoch_title(state, len(state.epochs))}: {'; '.join(parts)}")
+        self._other.finished_epoch(state)
+
+    def saved(self, state: State) -> None:
+        self._other.saved(state)
 
 
-def _title(state: State, number: int) -> str:
+def epoch_title(state: State, number: int) -> str:
     total = state.job.train.epochs
     return f"Epoch {number}/{total}" if total else f"Epoch {number}"

@@ -3,6 +3,7 @@
 import dataclasses
 import gc
 import json
+import logging
 from contextlib import ExitStack
 from typing import Any
 
@@ -10,17 +11,19 @@ from light import job as jobs
 from light import workers
 from light.data.stores import AnyPath, atomic, paths
 from light.export.publishing import publish
+from light.logs.shared_scan import SharedScan
 from light.models import ClickModel
-from light.train.build import Layers, build_model, build_step
+from light.train.build import Layers
 from light.train.checkpoints import Checkpoints
-from light.train.display import say, summary
-from light.train.feed import Feed, own_feed
+from light.train.feed import own_feed
 from light.train.loop import Loop
 from light.train.output import locked, log_folder, write_job
 from light.train.plausibility import check_model
-from light.train.report import LiveReporter, Reporter
-from light.train.start import resume, start
+from light.train.report import LogReporter, Reporter
 from light.train.state import State
+from light.train.trainer import Trainer
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -29,10 +32,14 @@ def train(
     layers: Layers | None = None,
     init_from: AnyPath | None = None,
     mixed_precision: bool = False,
+    *,
+    reporter: Reporter | None = None,
+    scan: SharedScan | None = None,
 ) -> dict[str, Any]:
     """Trains and exports the job's model, or resumes doing so. Returns what metrics.json holds.
 
     In a program that was started as several workers, all of them must call it alike.
+    It prints nothing, and logs to the logger "light". On SIGTERM it saves, and raises SystemExit.
 
     Args:
         job: from `light.job.load` or `light.job.infer`.
@@ -40,6 +47,8 @@ def train(
         layers: Keras layers of your own, by the stage to put them in: "pre", "mid" or "post".
         init_from: the folder of an earlier run, whose weights to start from.
         mixed_precision: on a GPU, multiply matrices in bfloat16.
+        reporter: on the chief, is told of each step, epoch and checkpoint.
+        scan: the one that the job was inferred from, which spares a second look at the log.
     """
     folder, earlier = paths.run_folder(output), paths.run_folder(init_from) if init_from else None
     feed = own_feed(mixed_precision)
@@ -47,49 +56,40 @@ def train(
     with group.together(), ExitStack() as held:
         if group.is_chief:
             held.enter_context(locked(folder))
-        model = build_model(job, layers)
-        state, metrics = _fit(job, model, folder, earlier, group, feed)
+        checkpoints = Checkpoints(paths.join(folder, "checkpoints"))
+        trainer = Trainer(job, checkpoints, earlier, layers=layers, group=group, feed=feed)
+        metrics = _fit(trainer.start(scan), folder, reporter or Reporter())
+        model, state = trainer.step.model, trainer.state
+        del trainer
         gc.collect()  # the optimizer's state makes room for the check of the export
         return group.broadcast(dict, lambda: _export(model, state, metrics, folder))
 
 
-def _fit(
-    job: jobs.Job,
-    model: ClickModel,
-    output: str,
-    init_from: str | None,
-    group: workers.Group,
-    feed: Feed,
-) -> tuple[State, dict[str, Any]]:
-    step, checkpoints = build_step(job, model), Checkpoints(paths.join(output, "checkpoints"))
-    state = group.broadcast(
-        State, lambda: resume(job, step, checkpoints) or start(job, step, init_from)
-    )
-    group.copy_from_chief(step.variables)
+def _fit(trainer: Trainer, output: str, reporter: Reporter) -> dict[str, Any]:
+    """Trains, and checks that the model is fit to export. Returns its metrics."""
+    state, group = trainer.state, trainer.group
     earlier_epochs = len(state.epochs)
     with ExitStack() as stack:
-        reporter = Reporter()
         if group.is_chief:
             write_job(state.job, output)
-            reporter = LiveReporter(
-                stack.enter_context(log_folder(paths.join(output, "tensorboard")))
-            )
-        loop = Loop(state, step, checkpoints, reporter, group, feed)
+            logs = stack.enter_context(log_folder(paths.join(output, "tensorboard")))
+            trainer.reporter = LogReporter(logs, reporter)
+        loop = Loop(trainer)
         loop.run()
     rows_name, metrics = loop.final_metrics(eval_is_current=state.best_epoch > earlier_epochs)
     if group.is_chief:
-        kept = summary(rows_name, metrics)
-        say(f"Keeping epoch {state.best_epoch}: {kept} on {metrics.rows:,} rows")
+        kept = metrics.summary(rows_name)
+        log.info(f"Keeping epoch {state.best_epoch}: {kept} on {metrics.rows:,} rows")
         if state.held_back_rows:
-            say(f"It was then trained on the {state.held_back_rows:,} held-back rows.")
+            log.info(f"It was then trained on the {state.held_back_rows:,} held-back rows.")
     check_model(loop, metrics if rows_name == "eval" else None)
-    return state, {
+    return {
         **dataclasses.asdict(metrics),
         "measured_on": rows_name,
         "examples": state.examples,
-        "examples_per_second": state.examples / state.seconds,
+        "examples_per_second": state.examples_per_second,
         "steps": state.steps,
-        "batch_size": state.plan.batch_size,
+        "batch_size": state.setup.batch_size,
         "workers": group.size,
         "communication_seconds_per_step": state.communication_seconds / state.steps,
         "communication_bytes_per_step": state.communication_bytes / state.steps,
@@ -101,12 +101,11 @@ def _fit(
 def _export(
     model: ClickModel, state: State, metrics: dict[str, Any], output: str
 ) -> dict[str, Any]:
-    assert state.plan.listing is not None
     # The export is tried on raw rows, which must not come from a file that landed meanwhile.
     on_file = state.model_copy(deep=True)
-    on_file.job.data.train = [max(state.plan.listing.train, key=lambda file: file.size).url]
+    on_file.job.data.train = [max(state.setup.listing.train, key=lambda file: file.size).url]
     path = publish(model, on_file.manifest(), paths.join(output, "model"))
     metrics = metrics | {"model": f"model/{paths.name(path)}"}
     atomic.write_text(paths.join(output, "metrics.json"), json.dumps(metrics, indent=2) + "\n")
-    say(f"Exported to {path}")
+    log.info(f"Exported to {path}")
     return metrics

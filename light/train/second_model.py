@@ -6,64 +6,57 @@ import numpy as np
 
 from light.logs.metrics import Metrics
 from light.logs.scoring import Batch
-from light.train.build import build_model, build_step
 from light.train.loop import Loop
-from light.train.preemption import Preempted
-from light.train.report import Reporter
 from light.train.state import State
+from light.train.trainer import Trainer
 
 ROWS = 1_000_000
 """What gives the label away is learnt from far fewer, unless clicks are rare."""
 BUCKETS = 100_003
 """Keeps the tables small, since the first model is still in memory."""
 HELD_BACK = (0.1, 0.5)
+"""The least and the greatest share of its requests that the second model holds back."""
 MORE_EPOCHS = 2
 """Than the first model had, since these have fewer rows."""
 
 
-class SecondModel(Loop):
+class SecondModel:
     """Leaves nothing behind. It has none of the user's own layers: the question is about the log.
 
     Of the `rarer` class's rows in the log, it holds back `wanted` if it can.
     """
 
     def __init__(self, first: Loop, rarer: float, wanted: int) -> None:
-        job, plan = first.job.model_copy(deep=True), first.state.plan
+        job, setup = first.job.model_copy(deep=True), first.state.setup
         job.data.valid, job.data.eval, job.data.user, job.data.negative_rate = None, None, None, 1.0
         for feature in job.features.values():
             feature.buckets = feature.buckets and min(feature.buckets, BUCKETS)
         self._epochs = first.state.best_epoch + MORE_EPOCHS
-        self._share = min(max(ROWS / plan.rows, wanted / HELD_BACK[0] / rarer), 1.0)
+        self._share = min(max(ROWS / setup.rows, wanted / HELD_BACK[0] / rarer), 1.0)
         held_back = self._share * float(np.clip(wanted / (rarer * self._share), *HELD_BACK))
         listing = first.files.model_copy(update={"valid": [], "seen": []})
-        plan = plan.model_copy(update={"listing": listing, "held_back": held_back})
+        setup = setup.model_copy(update={"listing": listing, "held_back": held_back})
 
-        model, scaled = build_model(job), first.step.model
+        trainer = Trainer(job, group=first.group, feed=first.trainer.feed)
+        model, scaled = trainer.step.model, first.step.model
         model.prior.assign(scaled.prior)
         for group, scaler in model.encoder.scalers.items():
             scaler.set_weights(scaled.encoder.scalers[group].get_weights())
-        step = build_step(job, model)
-        first.group.copy_from_chief(step.variables)
-        state, feed = State(job=job, plan=plan), first.stepper.feed
-        super().__init__(state, step, first.checkpoints, Reporter(), first.group, feed)
+        state = State(job=job, constants=trainer.constants, setup=setup)
+        self.loop = Loop(trainer.begin(lambda: state))
 
     def epochs(self) -> Iterator[tuple[float, Metrics]]:
         """Each one's training loss, and its metrics on the held-back rows."""
         for _ in range(self._epochs):
-            with self.preemption:
-                self._train_epoch(self._share)
-                if not self.state.epoch_rows:  # a few large requests, all of them held back
+            with self.loop.trainer.preemption:
+                learnt = self.loop.train_epoch(self._share)
+                if not learnt.rows:  # a few large requests, all of them held back
                     return
-                self._finish_epoch()
-            if (epoch := self.state.epochs[-1]).valid is None:
+                epoch = self.loop.finish_epoch(learnt)
+            if epoch.valid is None:
                 return
             yield epoch.loss, epoch.valid
 
     def held_back(self) -> Iterator[Batch]:
-        return self.evaluator.batches(self.files.train, True, self.state.plan.held_back)
-
-    def _save(self) -> None:
-        pass
-
-    def _save_and_exit(self) -> None:
-        raise Preempted
+        loop = self.loop
+        return loop.evaluator.batches(loop.files.train, True, loop.state.setup.held_back)

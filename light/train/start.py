@@ -1,44 +1,80 @@
-"""The ways in which a run begins: afresh, from an earlier run's weights, or where it left off."""
+"""Works out the state that a run begins with, and refuses a job that does not suit a stored run."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
-from light.data.stores import AnyPath, File, atomic, paths
+from light.data.stores import AnyPath, File, paths
 from light.errors import InputError
 from light.job import Job
 from light.logs import batching, seen_files
-from light.logs.listing import Listing, digest, list_log
-from light.logs.statistics import check_other_files, survey
-from light.train.checkpoints import Checkpoints, DamagedError, read_state, restore
-from light.train.display import say
-from light.train.state import Plan, State, changes
-from light.train.step import Step
+from light.logs.listing import Listing, list_log
+from light.logs.seen_files import SeenFiles
+from light.logs.shared_scan import SharedScan
+from light.logs.statistics import Statistics, check_other_files, gather_statistics
+from light.train import format_1
+from light.train.checkpoints import Checkpoints
+from light.train.defaults import Constants, with_defaults, with_keys_of
+from light.train.state import Setup, State, changes
 
 BATCH_SIZES = (64, 2048)
+"""Smaller batches waste a step's fixed cost, and larger ones are hardly faster."""
 STEPS_AN_EPOCH = 300
-HELD_BACK = (2_000, 100_000)  # rows
-SMALL_LOG = 200_000  # rows
+"""Enough for the dense weights, and their average, to move far from their start."""
+HELD_BACK_ROWS = (2_000, 100_000)
+"""Fewer cannot tell two epochs apart, and more only take longer to score."""
+SMALL_LOG_ROWS = 200_000
+"""A smaller log may have so few requests that the held-back rows must be counted."""
+_REASONS_SHOWN = 5
 
 
-def start(job: Job, step: Step, init_from: AnyPath | None = None) -> State:
-    """Readies the step's model for a new run, whose state holds the job with its notation."""
-    listing = Listing.of(*list_log(job.data))
-    earlier = inherit(job, step, init_from) if init_from else None
-    if earlier:
-        found = survey(job.with_notation_of(earlier.job), listing.train, earlier.plan.columns)
+def settle(
+    job: Job, checkpoints: Checkpoints | None, init_from: AnyPath | None, follows: bool
+) -> tuple[Job, Constants]:
+    """All that the model and the step are built from.
+
+    What the job leaves open comes from the run's checkpoint, else the earlier run, else defaults.
+    """
+    if checkpoints and (newest := checkpoints.newest()):
+        _, stored = newest
+        job = with_keys_of(job, stored.job)
+        _refuse(checkpoints, stored.objections(job, follows))
+    elif init_from:
+        _, stored = earlier_run(init_from)
+        job = with_keys_of(job, stored.job)
+        changed = changes(stored.job.without_notation(), job.without_notation())
+        shaping = ("features", "model", "train.optimizer")
+        if reasons := _joined(text for key, text in changed if key.startswith(shaping)):
+            raise InputError(f"--init-from: {init_from} has another model: {reasons}.")
     else:
-        found = survey(job, listing.train)
-        step.model.adapt(found.numbers, found.click_rate)
+        return with_defaults(job), Constants.default()
+    return job, stored.constants
+
+
+def earlier_run(folder: AnyPath) -> tuple[str, State]:
+    """The checkpoint whose weights the run in `folder` exported, and that run's last state."""
+    checkpoints = Checkpoints(paths.join(folder, "checkpoints"))
+    if (newest := checkpoints.newest()) is None:
+        raise InputError(f"--init-from: {folder} has no checkpoint. Name a run's --output folder.")
+    path, state = newest
+    return checkpoints.best(state) if state.epochs else path, state
+
+
+def new_state(
+    job: Job, constants: Constants, earlier: State | None, scan: SharedScan | None
+) -> tuple[State, Statistics]:
+    """That of a new run, whose job has the log's notation, and the statistics that it rests on."""
+    listing = Listing.of(*list_log(job.data))
+    if earlier:
+        job = job.with_notation_of(earlier.job)
+    found = gather_statistics(job, listing.train, earlier.setup.columns if earlier else None, scan)
     job, trained = found.job, seen_files.of_files(listing.train)
     if earlier:
-        listing.seen = _seen(
-            listing.train, seen_files.SeenFiles(trained), seen_files.SeenFiles(earlier.ledger)
-        )
-        trained += earlier.ledger
+        listing.seen = _seen(listing.train, SeenFiles(trained), SeenFiles(earlier.seen_files))
+        trained += earlier.seen_files
     holds_back = not job.train.epochs and not job.data.valid and listing.unseen
     held_back = _held_back(job, listing.unseen, found.rows) if holds_back else 0.0
-    plan = Plan(
-        files=digest(listing.files),
+    setup = Setup(
         listing=listing,
         rows=found.rows,
         batch_size=job.train.batch_size or _batch_size(found.rows),
@@ -46,89 +82,53 @@ def start(job: Job, step: Step, init_from: AnyPath | None = None) -> State:
         learns_held_back=held_back > 0,
         columns=found.columns,
         mixing=found.mixing,
-        forgets=init_from is None,
+        decays_rare_rows=earlier is None,
     )
-    return State(job=job, plan=plan, ledger=trained)
+    return State(job=job, constants=constants, setup=setup, seen_files=trained), found
 
 
-def resume(job: Job, step: Step, checkpoints: Checkpoints) -> State | None:
-    """Restores the newest sound checkpoint; None if the run has not written one."""
+def take_up(state: State, job: Job, checkpoints: Checkpoints, follows: bool) -> list[str]:
+    """Gives a stored state the job that goes on from it, or refuses that job.
+
+    Returns the files that have landed since, if the run keeps to those that it began with.
+    """
+    _refuse(checkpoints, state.objections(job, follows))
+    state.job = job.with_notation_of(state.job)
+    if follows:
+        return []
     train, valid = list_log(job.data)
-    state = restore_newest(step, checkpoints, lambda state: _objections(state, job, train, valid))
-    if state is None:
-        return None
-    state.job, listing = job.with_notation_of(state.job), state.plan.listing
-    assert listing is not None
-    if new := sorted({file.url for file in train + valid} - {file.url for file in listing.files}):
-        others = f" and {len(new) - 1:,} more" if new[1:] else ""
-        say(f"Not part of this run, which began earlier: {new[0]}{others}.")
-    unchecked = state.job.model_copy(deep=True)
-    unchecked.data.valid = None  # only the eval files may be new
-    check_other_files(unchecked, state.plan.columns)
-    return state
+    _refuse(checkpoints, _changed_files(state, train, valid))
+    only_eval = state.job.model_copy(deep=True)
+    only_eval.data.valid = None  # those were checked when the run began
+    check_other_files(only_eval, state.setup.columns)
+    own = {file.url for file in state.setup.listing.files}
+    return sorted({file.url for file in train + valid} - own)
 
 
-def _objections(state: State, job: Job, train: list[File], valid: list[File]) -> Iterator[str]:
-    """Why the run cannot go on with this job, whose files are now these."""
-    if objections := list(state.objections(job)):
-        yield from objections
-    elif state.plan.listing:
-        yield from state.plan.listing.changes(train + valid)
+def _changed_files(state: State, train: list[File], valid: list[File]) -> Iterator[str]:
+    setup = state.setup
+    if not setup.format_1_digest:
+        yield from setup.listing.changes(train + valid)
+    elif listing := format_1.find_listing(state, train, valid):
+        setup.listing, setup.format_1_digest = listing, None
     else:
-        known = seen_files.entries(state.ledger)
-        train = [file for file in train if seen_files.entry(file.url) in known]
-        if digest(train + valid) == state.plan.files:
-            state.plan.listing = Listing.of(train, valid)
-        else:
-            yield "its files were removed or rewritten, or it has further valid files"
+        yield "its files were removed or rewritten, or it has further valid files"
 
 
-def restore_newest(
-    step: Step, checkpoints: Checkpoints, object_to: Callable[[State], Iterable[str]]
-) -> State | None:
-    """Passes over damaged checkpoints. Refuses one to which there are objections."""
-    stored, run = checkpoints.paths(), paths.parent(checkpoints.folder)
-    for path in stored:
-        try:
-            state = read_state(path)
-            if objections := list(object_to(state)):
-                raise InputError(
-                    f"{run} holds a run of another job: "
-                    f"{'; '.join(objections[:5])}.\nChoose a new --output. To build on this run "
-                    f"there, add --init-from {run}"
-                )
-            restore(path, step.variables)
-        except DamagedError as error:
-            if path == stored[-1]:
-                raise InputError(
-                    f"{error} There is no earlier one. To start afresh, remove {checkpoints.folder}"
-                ) from error
-            say(f"{error} Going back to the one before.")
-            continue
-        for damaged in stored[: stored.index(path)]:  # or they would count among those kept
-            atomic.rename(damaged, f"{paths.name(damaged)}.damaged")
-        say(f"Resuming from step {state.steps:,}.")
-        return state
-    return None
+def _refuse(checkpoints: Checkpoints, objections: Iterable[str]) -> None:
+    if reasons := _joined(objections):
+        run = paths.parent(checkpoints.folder)
+        raise InputError(
+            f"{run} holds a run of another job: {reasons}.\nChoose a new --output. To build on "
+            f"this run there, add --init-from {run}"
+        )
 
 
-def inherit(job: Job, step: Step, earlier: AnyPath) -> State:
-    """Takes the weights that the earlier run exported, with their optimizer state and scaling."""
-    checkpoints = Checkpoints(paths.join(earlier, "checkpoints"))
-    path, state = next(checkpoints.states(), (None, None))
-    if path is None or state is None:
-        raise InputError(f"--init-from: {earlier} has no checkpoint. Name a run's --output folder.")
-    shaping = ("features", "model", "train.optimizer")
-    changed = changes(state.job.without_notation(), job.without_notation())
-    if differences := [text for key, text in changed if key.startswith(shaping)]:
-        raise InputError(f"--init-from: {earlier} has another model: {'; '.join(differences[:5])}.")
-    restore(checkpoints.best(state) if state.epochs else path, step.variables)
-    step.model.prior.assign_add(math.log(state.job.data.negative_rate / job.data.negative_rate))
-    say(f"Starting from the weights of {earlier}.")
-    return state
+def _joined(reasons: Iterable[str]) -> str:
+    return "; ".join(islice(reasons, _REASONS_SHOWN))
 
 
-def _seen(files: list[File], own: seen_files.SeenFiles, earlier: seen_files.SeenFiles) -> list[str]:
+def _seen(files: list[File], own: SeenFiles, earlier: SeenFiles) -> list[str]:
     """Those whose content an earlier run learnt, under any name."""
     return [
         file.url
@@ -146,9 +146,9 @@ def _batch_size(rows: int) -> int:
 
 def _held_back(job: Job, files: list[File], rows: int) -> float:
     """A twentieth of the requests; up to a tenth of a small log, and less of a large one."""
-    fewest, most = HELD_BACK
+    fewest, most = HELD_BACK_ROWS
     share = min(max(0.05, fewest / rows), 0.1, most / rows)
-    if rows >= SMALL_LOG:
+    if rows >= SMALL_LOG_ROWS:
         return share
     # A log of very few requests may have none to spare.
     specs = batching.target_specs(job.data)

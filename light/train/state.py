@@ -13,7 +13,8 @@ from light.logs.columns import Columns
 from light.logs.listing import Listing
 from light.logs.metrics import Metrics
 from light.logs.mixing import Mixing
-from light.logs.shards import Positions
+from light.logs.shards import Pass
+from light.train.defaults import Constants
 from light.train.following import Progress
 from light.train.step_result import StepResult
 
@@ -29,27 +30,29 @@ _FREE_KEYS = (
     "train.checkpoint_seconds",
     "train.expect",
 )
+# Keys of a feature that may differ too, also after --init-from: stored rows keep their meaning.
+_FREE_FEATURE_KEYS = ("optional", "min_count", "max_rows")
 
 
-class Plan(BaseModel):
+class Setup(BaseModel):
     """What the first start settled, and a resumed run keeps."""
 
     run: str = Field(default_factory=lambda: uuid.uuid4().hex)
-    files: str
-    """A digest of the names and sizes of the training and validation files."""
-    listing: Listing | None = None
-    """Those files. A checkpoint that has only their digest gets them when it is resumed."""
+    listing: Listing
+    """Empty for a run that follows its log."""
+    format_1_digest: str | None = None
+    """Stands in for the listing in a checkpoint of format 1, until that run is resumed."""
     rows: int
     batch_size: int
     held_back: float
     """The share of requests that the epochs leave out, and that tells when to stop."""
-    learns_held_back: bool = False
+    learns_held_back: bool
     """Whether the best epoch's weights are then trained on those requests, once."""
     columns: Columns
-    mixing: Mixing | None = None
+    mixing: Mixing | None
     """For a log whose order the job's own shuffle would not undo."""
-    forgets: bool
-    """Whether rare ids are forgotten between epochs. What an earlier run taught never is."""
+    decays_rare_rows: bool
+    """Between epochs. Not after --init-from, where that would lose what earlier runs taught."""
 
 
 class Epoch(BaseModel):
@@ -70,7 +73,8 @@ class State(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     job: Job
-    plan: Plan
+    constants: Constants
+    setup: Setup
     steps: int = 0
     examples: int = 0
     seconds: float = 0.0
@@ -80,15 +84,12 @@ class State(BaseModel):
     communication_bytes: float = 0.0
     """The gradients that rank 0 received."""
     epochs: list[Epoch] = []
-    positions: Positions = []
-    """The readers' places in the epoch under way; an empty list between epochs."""
-    epoch_rows: int = 0
-    epoch_loss: float = 0.0
-    """Summed over `epoch_rows`."""
+    current_pass: Pass | None = None
+    """The epoch, held-back rows or followed file under way; None between them."""
     held_back_rows: int | None = None
     """How many were learnt after the epochs; None until all have been."""
-    ledger: bytes = b""
-    """The files that the weights were trained on, also by earlier runs, and those set aside."""
+    seen_files: bytes = b""
+    """Those that this run or earlier ones learnt or set aside, as `SeenFiles` stores them."""
     following: Progress | None = None
 
     def count(self, result: StepResult) -> None:
@@ -98,8 +99,18 @@ class State(BaseModel):
         self.seconds += result.seconds
         self.communication_seconds += result.communication_seconds
         self.communication_bytes += result.communication_bytes
-        self.epoch_rows += result.rows
-        self.epoch_loss += result.loss * result.rows
+        assert self.current_pass
+        self.current_pass.rows += result.rows
+        self.current_pass.total_loss += result.loss * result.rows
+
+    @property
+    def examples_per_second(self) -> float:
+        return self.examples / self.seconds
+
+    @property
+    def is_between_epochs(self) -> bool:
+        """Only such a checkpoint can hold a best epoch."""
+        return self.current_pass is None and self.following is None
 
     @property
     def best_epoch(self) -> int:
@@ -110,7 +121,7 @@ class State(BaseModel):
 
     @property
     def finished(self) -> bool:
-        owes_rows = self.plan.learns_held_back and self.held_back_rows is None
+        owes_rows = self.setup.learns_held_back and self.held_back_rows is None
         return self.epochs_are_over and not owes_rows
 
     @property
@@ -123,24 +134,33 @@ class State(BaseModel):
         return self.best_epoch < done or done >= MAX_EPOCHS
 
     def manifest(self) -> Manifest:
-        return describe_job(self.job, self.plan.columns, self.plan.run, self.best_epoch)
+        return describe_job(self.job, self.setup.columns, self.setup.run, self.best_epoch)
 
-    def differences(self, job: Job, free: tuple[str, ...] = ()) -> list[str]:
+    def _differences(self, job: Job, *free: str) -> list[str]:
         """How `job` differs from the run's, apart from the keys that may change."""
         free += _FREE_KEYS
         job = job.with_notation_of(self.job)
         return [change for key, change in changes(self.job, job) if not key.startswith(free)]
 
-    def objections(self, job: Job) -> Iterator[str]:
-        """The reasons why `job` cannot go on from here."""
-        if self.following:
+    def objections(self, job: Job, follows: bool) -> Iterator[str]:
+        """The reasons why `job` cannot go on from here, with or without --follow."""
+        if follows and self.following:
+            yield from self._differences(job, "data.valid")
+        elif follows and self.finished and self.is_between_epochs:
+            yield from self._differences(job, "data.valid", "data.train")
+        elif follows:
+            yield "it was started without --follow and has not finished"
+        elif self.following:
             yield "it was trained with --follow"
-            return
-        yield from self.differences(job)
+        else:
+            yield from self._differences(job)
+            yield from self._objections_to_epochs(job)
+
+    def _objections_to_epochs(self, job: Job) -> Iterator[str]:
         before, now = self.job.train.epochs, job.train.epochs
         if not job.data.valid and (before is None) != (now is None):
             yield f"train.epochs was {_shown(before)} and is now {_shown(now)}"
-        elif now is not None and now < len(self.epochs) + bool(self.positions):
+        elif now is not None and now < len(self.epochs) + (self.current_pass is not None):
             yield f"train.epochs is now {now}, but the run is past that"
 
 
@@ -150,14 +170,17 @@ def changes(before: Job, now: Job) -> Iterator[tuple[str, str]]:
     for key in old | new:
         if old.get(key) != new.get(key):
             yield key, f"{key} was {_shown(old.get(key))} and is now {_shown(new.get(key))}"
-    if before.features == now.features and list(before.features) != list(now.features):
+    if before.features.keys() == now.features.keys() and list(before.features) != list(
+        now.features
+    ):
         yield "features", "the features are in another order"
 
 
 def _flat(job: Job) -> dict[str, Any]:
     sections = job.model_dump(exclude_none=True, exclude={"version"})
     for feature in sections["features"].values():
-        feature.pop("optional", None)  # it only switches a check off
+        for key in _FREE_FEATURE_KEYS:
+            feature.pop(key, None)
     return {
         f"{name}.{key}": value for name, keys in sections.items() for key, value in keys.items()
     }

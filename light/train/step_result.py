@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Signals(NamedTuple):
-    """What a worker wants done after a step. One worker's wish is everybody's."""
+    """What a worker wants done after a step. If one worker wants it, all do it."""
 
     save: bool = False
     stop: bool = False
@@ -15,8 +15,8 @@ class StepResult(NamedTuple):
 
     loss: float
     rows: int
-    position: bytes | None
-    """After this worker's batch, if it had one."""
+    position: bytes
+    """The reader's, after this worker's batch. Empty in a step for which it had none."""
     signals: Signals
     seconds: float
     """All of the step: input, arithmetic and communication."""

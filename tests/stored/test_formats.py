@@ -19,9 +19,9 @@ from light.predict import predict
 from light.serve.options import Options
 from light.serve.refusals import Deadline
 from light.serve.stages import Stages
-from light.train.build import build_model, build_step
 from light.train.checkpoints import Checkpoints
-from light.train.start import inherit
+from light.train.defaults import with_keys_of
+from light.train.trainer import Trainer
 
 
 @pytest.fixture(scope="module", params=["format-1"])
@@ -38,9 +38,10 @@ def assert_as_stored(scores, stored):
 def test_the_job_file_and_the_checkpoint(stored):
     job = jobs.load(stored / "run/job.yaml")
     [(_, state)] = Checkpoints(stored / "run/checkpoints").states()
-    assert (state.job, state.examples) == (job, 1600)
-    step = build_step(job, build_model(job))
-    inherit(job, step, stored / "run")
+    assert (state.job, state.examples) == (with_keys_of(job, state.job), 1600)
+    trainer = Trainer(job, init_from=stored / "run")
+    trainer.inherit()
+    step = trainer.step
     assert step.optimizer.steps == state.steps
     specs = batching.feature_specs(job, batching.scored_features(job))
     [batch] = batching.read(job, [str(stored / "rows.parquet")], specs, batch_size=40)

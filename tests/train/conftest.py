@@ -9,11 +9,10 @@ import pytest
 from light import job as jobs
 from light.cli.train import main
 from light.train import simulate
-from light.train.build import build_model, build_step
 from light.train.checkpoints import Checkpoints
 from light.train.loop import Loop
 from light.train.report import Reporter
-from light.train.start import resume, start
+from light.train.trainer import Trainer
 
 
 @pytest.fixture(scope="session")
@@ -93,10 +92,10 @@ def fit(tmp_path):
     """Trains as a run does, but exports nothing. Returns the loop."""
 
     def fit(job, output="out", reporter=None, init_from=None):
-        step = build_step(job, build_model(job))
         checkpoints = Checkpoints(tmp_path / output / "checkpoints")
-        state = resume(job, step, checkpoints) or start(job, step, init_from)
-        loop = Loop(state, step, checkpoints, reporter or Reporter())
+        trainer = Trainer(job, checkpoints, init_from).start()
+        trainer.reporter = reporter or Reporter()
+        loop = Loop(trainer)
         loop.run()
         return loop
 

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from light.data.stores import paths
 from light.errors import InputError
-from light.logs.scoring import Evaluator
+from light.logs import scoring
+from light.logs.shards import Pass
 from light.train import checkpoints, variables
 from light.train.preemption import Preempted
 from light.train.report import Reporter
@@ -19,7 +20,7 @@ class At(Reporter):
     def __init__(self, step, action):
         self.at_step, self.action = step, action
 
-    def step(self, state, loss):
+    def step(self, state, result):
         if state.steps == self.at_step:
             self.action()
 
@@ -36,7 +37,7 @@ def weights(loop):
     return [variable.numpy() for variable in loop.step.variables]
 
 
-def test_sigterm_saves_first_in_training_and_in_evaluation(small_job, fit, monkeypatch, capsys):
+def test_sigterm_saves_first_in_training_and_in_evaluation(small_job, fit, monkeypatch, messages):
     job = small_job(rows=600, data={"eval": small_job.write("eval", 5000, seed=1)})
     with pytest.raises(Preempted) as ended:
         fit(job, reporter=At(3, terminate))
@@ -44,11 +45,15 @@ def test_sigterm_saves_first_in_training_and_in_evaluation(small_job, fit, monke
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
     with monkeypatch.context() as patch, pytest.raises(Preempted):
-        columns = Evaluator._columns
-        patch.setattr(Evaluator, "_columns", lambda *own: terminate() or columns(*own))
+        score = scoring.score
+
+        def stopped_in_a_batch(job, scorer, batches):
+            return score(job, lambda *batch: terminate() or scorer(*batch), batches)
+
+        patch.setattr(scoring, "score", stopped_in_a_batch)
         fit(job)
     resumed, unbroken = fit(job), fit(job, "unbroken")
-    assert "Resuming from step 4.\nStopped, and saved step 10." in capsys.readouterr().out
+    assert "Resuming from step 4.\nStopped, and saved step 10." in messages()
     assert resumed.state.epochs == unbroken.state.epochs
     np.testing.assert_equal(weights(resumed), weights(unbroken))
 
@@ -67,8 +72,8 @@ def test_a_full_disk_leaves_the_earlier_checkpoints_whole(small_job, fit, tmp_pa
 
 def test_a_kill_at_any_moment_of_a_save_leaves_only_whole_checkpoints(small_job, fit, monkeypatch):
     loop = fit(small_job(rows=100, train={"epochs": 3}))
-    store, saved = loop.checkpoints, loop.step.variables
-    loop.state.positions = [b""]
+    store, saved = loop.trainer.checkpoints, loop.step.variables
+    loop.state.current_pass = Pass.unstarted(1)
 
     def save_with_calls_left(left):
         """After that many, nothing more reaches the disk: there is no cleaning up."""
@@ -100,12 +105,12 @@ def test_a_kill_at_any_moment_of_a_save_leaves_only_whole_checkpoints(small_job,
     assert sorted(map(str, store.folder.iterdir())) == sorted(store.paths())
 
 
-def test_damaged_checkpoints_are_set_aside(small_job, fit, tmp_path, capsys):
+def test_damaged_checkpoints_are_set_aside(small_job, fit, tmp_path, messages):
     job, folder = small_job(rows=100), tmp_path / "out/checkpoints"
     fit(job)
     (folder / "2/variables.index").write_bytes(b"")
     assert fit(job).state.examples == 200
-    assert "checkpoints/2 is damaged" in capsys.readouterr().out
+    assert "checkpoints/2 is damaged" in messages()
     assert sorted(os.listdir(folder)) == ["1", "2", "2.damaged"]
     for path in map(Path, paths.numbered(folder)):
         (path / "state.json").write_text("{")
@@ -113,7 +118,7 @@ def test_damaged_checkpoints_are_set_aside(small_job, fit, tmp_path, capsys):
         fit(job)
 
 
-def test_only_the_used_rows_of_a_large_table_are_stored(small_job, fit, tmp_path, capsys):
+def test_only_the_used_rows_of_a_large_table_are_stored(small_job, fit, tmp_path, messages):
     item = {"group": "ad", "kind": "id", "buckets": 1_000_003}
     job = small_job(rows=600, features={"item": item}, train={"optimizer": "adam"})
     unbroken = fit(job, "unbroken")
@@ -124,10 +129,10 @@ def test_only_the_used_rows_of_a_large_table_are_stored(small_job, fit, tmp_path
     data = max(newest.glob("table-*.data*"))
     data.write_bytes(data.read_bytes()[:-4] + b"\xff" * 4)
     np.testing.assert_equal(weights(fit(job)), weights(unbroken))
-    assert "checkpoints/2 is damaged" in capsys.readouterr().out
+    assert "checkpoints/2 is damaged" in messages()
     other = [tf.Variable(tf.zeros([3, 4])) for _ in unbroken.step.variables]
     with pytest.raises(InputError, match="another model"):
-        checkpoints.restore(unbroken.checkpoints.paths()[0], other)
+        checkpoints.restore(unbroken.trainer.checkpoints.paths()[0], other)
 
 
 @pytest.mark.parametrize("share", [0, 0.2, 0.9])

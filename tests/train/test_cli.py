@@ -15,7 +15,7 @@ from light import job as jobs
 from light.cli.train import main
 from light.data import list_files
 from light.logs import simulator
-from light.logs.statistics import survey
+from light.logs.statistics import gather_statistics
 from tests.data.logs import write_rows
 
 
@@ -149,7 +149,7 @@ def test_a_feature_that_the_first_examples_lack_keeps_its_type(tmp_path):
     data = {"train": str(tmp_path / "log"), "label": "y"}
     coupon = {"group": "ad", "kind": "id", "buckets": 9}
     job = jobs.validate({"data": data, "features": {"coupon": coupon}})
-    assert survey(job, list_files(job.data.train)).columns.text == ["coupon"]
+    assert gather_statistics(job, list_files(job.data.train)).columns.text == ["coupon"]
 
 
 def test_a_cut_file_is_no_shorter_epoch(shared_data, fails, tmp_path):

@@ -1,6 +1,5 @@
 """A run keeps to the files that it began with."""
 
-import json
 import os
 import shutil
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 
 from light.errors import InputError
 from light.logs import listing
-from light.train import checkpoints, train
+from light.train import train
 from tests.train.test_checkpoints import At, terminate
 from tests.train.test_loop import assert_same_variables
 
@@ -36,7 +35,7 @@ def test_files_that_land_during_a_run_are_in_no_epoch_or_evaluation(job, fit, sm
     assert fit(job, reporter=At(2, land)).state.epochs == unbroken.state.epochs
 
 
-def test_new_touched_and_copied_files_do_not_block_resuming(job, fit, tmp_path, capsys):
+def test_new_touched_and_copied_files_do_not_block_resuming(job, fit, tmp_path, messages):
     unbroken = fit(job, "unbroken")
     stop(fit, job)
     (tmp_path / "log/00").write_bytes(b"PAR1, and not yet whole")
@@ -44,7 +43,7 @@ def test_new_touched_and_copied_files_do_not_block_resuming(job, fit, tmp_path, 
     os.utime(tmp_path / "log/0", (1, 1))
     os.replace(shutil.copy(tmp_path / "log/1", tmp_path / "away"), tmp_path / "log/1")
     assert_same_variables(fit(job), unbroken)
-    assert f"began earlier: {tmp_path}/log/00 and 1 more." in capsys.readouterr().out
+    assert f"began earlier: {tmp_path}/log/00 and 1 more." in messages()
 
 
 def test_a_new_file_has_no_part_in_the_export(job, fit, tmp_path):
@@ -87,18 +86,3 @@ def test_of_a_large_log_both_ends_of_each_file_and_blocks_between_are_checked(
         assert list(known.changes(files)) == [f"{path} was rewritten"]
         flip(path, at)
     assert not list(known.changes(files))
-
-
-def test_a_checkpoint_without_the_list_resumes(job, fit, small_job, tmp_path):
-    unbroken = fit(job, "unbroken")
-    stop(fit, job)
-    path = tmp_path / "out/checkpoints/1/state.json"
-    content = json.loads(path.read_text())
-    del content["state"]["plan"]["listing"]
-    path.write_text(json.dumps(content | {"sha256": checkpoints._digest(content["state"])}))
-    (tmp_path / "log/1").rename(tmp_path / "away")
-    with pytest.raises(InputError, match="removed or rewritten"):
-        fit(job)
-    (tmp_path / "away").rename(tmp_path / "log/1")
-    small_job.write("log/00", 99)
-    assert_same_variables(fit(job), unbroken)

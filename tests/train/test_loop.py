@@ -16,7 +16,7 @@ class Crash(Reporter):
     def __init__(self, at_step):
         self.at_step = at_step
 
-    def step(self, state, loss):
+    def step(self, state, result):
         if state.steps == self.at_step:
             raise KeyboardInterrupt
 
@@ -96,7 +96,7 @@ def test_files_that_the_earlier_run_learnt_are_not_measured_as_unseen(small_job,
 
     day("first", old)
     both = day("both", [str(copy), new], "first")
-    of_new = both.evaluator.measure([new], True, both.state.plan.held_back)
+    of_new = both.evaluator.measure([new], True, both.state.setup.held_back)
     assert both.final_metrics()[1].rows == of_new.rows < both.state.held_back_rows
     again = day("again", old, "first")
     assert (again.final_metrics()[0], again.state.examples) == ("train", 1500)
@@ -136,7 +136,7 @@ def test_valid_picks_the_epoch_and_eval_picks_nothing(small_job, fit):
     assert fit(small_job(data={"eval": flipped}, train=slowly), "reported").state.best_epoch == 3
 
 
-def test_a_resumed_run_ends_as_an_unbroken_one(small_job, fit, tmp_path, capsys):
+def test_a_resumed_run_ends_as_an_unbroken_one(small_job, fit, tmp_path, messages):
     job = small_job(rows=600, train={"checkpoint_seconds": 0})
     for step in (4, 15):
         with pytest.raises(KeyboardInterrupt):
@@ -145,10 +145,10 @@ def test_a_resumed_run_ends_as_an_unbroken_one(small_job, fit, tmp_path, capsys)
     [data] = newest.glob("variables.data*")
     data.write_bytes(b"\xff" * 64 + data.read_bytes()[64:])
     resumed, unbroken = fit(job), fit(small_job(rows=600), "unbroken")
-    assert "is damaged" in capsys.readouterr().out
+    assert "is damaged" in messages()
     assert resumed.state.examples == 1200
     assert_same_variables(resumed, unbroken)
-    assert len(resumed.checkpoints.paths()) <= 4
+    assert len(resumed.trainer.checkpoints.paths()) <= 4
 
 
 def test_a_run_can_be_extended_but_not_changed(small_job, fit, tmp_path):
@@ -211,10 +211,10 @@ def test_a_log_of_very_few_requests_trains(small_job, fit, rows):
     assert fit(small_job(rows, few, train={"epochs": None})).state.epochs[0].rows == rows
 
 
-def test_scattered_requests_train_and_are_noted(small_job, fit, capsys):
+def test_scattered_requests_train_and_are_noted(small_job, fit, messages):
     scatter = lambda log: {"request": np.arange(2000) % 1000, "user": np.arange(2000) % 50}  # noqa: E731
     assert fit(small_job(columns=scatter)).final_metrics()[1].auc > 0.8
-    assert "scattered" in capsys.readouterr().out
+    assert "scattered" in messages()
 
 
 def test_rows_that_disagree_on_the_user_are_an_error(small_job, fit):

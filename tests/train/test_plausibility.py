@@ -62,7 +62,7 @@ def check(fit, tmp_path):
     return check
 
 
-def test_a_refused_run_keeps_its_checkpoint_and_exports_once_that_is_expected(tmp_path, capsys):
+def test_a_refused_run_keeps_its_checkpoint_and_exports_once_that_is_expected(tmp_path):
     in_order = {"shuffle_buffer": 0, "epochs": 1}
     job = job_of(tmp_path / "log", by_label(honest(9001, 0.3)), train=in_order)
     output = tmp_path / "out"
@@ -149,13 +149,13 @@ def test_a_history_that_predicts_the_click_passes(check):
 
 
 @pytest.mark.parametrize("evaluated", [False, True])
-def test_a_memorised_log_passes(check, tmp_path, capsys, evaluated):
+def test_a_memorised_log_passes(check, tmp_path, messages, evaluated):
     noise = np.random.default_rng(1).normal(size=(60, 301))
     log = honest(301, 0.3) | {f"noise_{n}": column for n, column in enumerate(noise)}
     data = {"eval": str(tmp_path / "log")} if evaluated else {}
     fast = {"epochs": 25, "learning_rate": 0.02}
     assert check(log, data=data, train=fast).auc > 0.999
-    assert "second model" in capsys.readouterr().out
+    assert "second model" in messages()
 
 
 @pytest.mark.parametrize("epochs", [None, 4])

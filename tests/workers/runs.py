@@ -12,13 +12,10 @@ import tensorflow as tf
 
 from light import job as jobs
 from light.data.stores import paths
-from light.train.build import build_model, build_step
 from light.train.checkpoints import Checkpoints
 from light.train.loop import Loop
 from light.train.report import Reporter
-from light.train.start import resume, start
-from light.train.state import State
-from light.workers import Group
+from light.train.trainer import Trainer
 
 FILE_ROWS = (900, 60, 240)
 ROWS = sum(FILE_ROWS)
@@ -62,21 +59,17 @@ def write_job(folder, kind, **train):
 class StopAt(Reporter):
     """Has this worker act as on SIGTERM."""
 
-    def __init__(self, steps):
-        self.steps, self.loop = steps, None
+    def __init__(self, steps, preemption):
+        self.steps, self.preemption = steps, preemption
 
-    def step(self, state, loss):
-        self.loop.preemption.requested |= state.steps == self.steps
+    def step(self, state, result):
+        self.preemption.requested |= state.steps == self.steps
 
 
 def new_loop(job_file, output, group=None, stop_at=None):
-    job, group = jobs.load(job_file), group or Group()
-    step, checkpoints = build_step(job, build_model(job)), Checkpoints(output / "checkpoints")
-    state = group.broadcast(State, lambda: resume(job, step, checkpoints) or start(job, step))
-    group.copy_from_chief(step.variables)
-    reporter = StopAt(stop_at)
-    reporter.loop = Loop(state, step, checkpoints, reporter, group)
-    return reporter.loop
+    trainer = Trainer(jobs.load(job_file), Checkpoints(output / "checkpoints"), group=group).start()
+    trainer.reporter = StopAt(stop_at, trainer.preemption)
+    return Loop(trainer)
 
 
 def train_command(job_file, output, *flags):

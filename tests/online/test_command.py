@@ -12,7 +12,7 @@ from light.cli.train import main
 from light.data.stores import filesystem, paths
 from testbed import hdfs
 from tests.data.stores.conftest import s3_folder  # noqa: F401
-from tests.train.online.test_growing import text
+from tests.online.test_growing import text
 
 
 def test_each_row_is_learnt_once_across_sigkill_and_sigterm(site, tmp_path):

@@ -101,7 +101,7 @@ def test_a_file_written_slowly_is_learnt_whole(site, tmp_path, learnt, name):
         1,
         0,
     )
-    assert site.set_aside() == {} and len(run.state.ledger) == 64
+    assert site.set_aside() == {} and len(run.state.seen_files) == 64
 
 
 def test_rows_that_a_gzip_writer_flushes_are_learnt_at_the_next_poll(site, tmp_path):
@@ -183,15 +183,9 @@ def test_a_file_is_known_by_its_content(site):
 def test_a_file_that_is_renamed_while_it_is_learnt_is_finished(site):
     site.deliver("old/a", site.rows(1999))
     with site.follower() as run:
-
-        def check_stop():
-            if run.step.optimizer.steps == 7:
-                raise Preempted
-
-        run.check_stop = check_stop
+        site.at_step(run, 7, lambda: setattr(run.preemption, "requested", True))
         with pytest.raises(Preempted):
             run.poll()
-        run.save()
     os.renames(site.log / "old/a", site.log / "new/b")
     with site.follower() as run:
         run.poll()
@@ -203,7 +197,7 @@ def test_a_format_1_checkpoint_goes_on(site, tmp_path, monkeypatch):
 
     It knew them by their paths, which lie under /proc/self/cwd so that they hold in any folder.
     """
-    shutil.unpack_archive(Path(__file__).parents[2] / "stored/format-1-follow.tar.xz", tmp_path)
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1-follow.tar.xz", tmp_path)
     monkeypatch.chdir(tmp_path)
     job = jobs.load(site.output / "job.yaml")
     with following(job, site.output) as run:

@@ -1,6 +1,7 @@
 """Which rows reach the weights."""
 
 import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -27,6 +28,14 @@ class Crash(BaseException):
     pass
 
 
+def crash():
+    raise Crash
+
+
+def preempt(run):
+    run.preemption.requested = True
+
+
 def test_stops_and_crashes_change_nothing(site, tmp_path):
     for name in "abc":
         site.deliver(name)
@@ -35,16 +44,9 @@ def test_stops_and_crashes_change_nothing(site, tmp_path):
 
     for stop, steps, seconds in ((Crash, 7, 0), (Crash, 31, 300), (Preempted, 45, 300)):
         with site.follower(train={"checkpoint_seconds": seconds}) as run:
-
-            def check_stop(run=run, stop=stop, steps=steps):
-                if run.step.optimizer.steps == steps:
-                    raise stop
-
-            run.check_stop = check_stop
+            site.at_step(run, steps, crash if stop is Crash else partial(preempt, run))
             with pytest.raises(stop):
                 run.poll()
-            if stop is Preempted:
-                run.save()
     with site.follower() as run:
         run.poll()
         np.testing.assert_array_equal(weights(run), weights(unbroken))
@@ -54,7 +56,7 @@ def test_stops_and_crashes_change_nothing(site, tmp_path):
     assert (site.metrics()["examples"], site.metrics()["files_learnt"]) == (8000, 4)
 
 
-def test_bad_files_never_reach_the_weights(site, tmp_path, capsys):
+def test_bad_files_never_reach_the_weights(site, tmp_path, messages):
     sound = [site.deliver(name) for name in ("b", "d", "z")]
     with site.follower(tmp_path / "clean") as clean:
         clean.poll()
@@ -74,7 +76,7 @@ def test_bad_files_never_reach_the_weights(site, tmp_path, capsys):
             np.testing.assert_array_equal(weights(run), weights(clean))
     reasons = site.set_aside()
     assert len(reasons) == site.metrics()["files_set_aside"] == 10
-    assert capsys.readouterr().out.count("Set aside") == 10
+    assert messages().count("Set aside") == 10
     assert "AUC" in reasons["c-flipped"] and 'no column "x"' in reasons["h-no-column"]
 
     with site.follower() as run:
@@ -87,7 +89,7 @@ def test_bad_files_never_reach_the_weights(site, tmp_path, capsys):
         assert len(site.set_aside()) == site.metrics()["files_set_aside"] == 8
 
 
-def test_a_lasting_change_is_learnt(site, capsys):
+def test_a_lasting_change_is_learnt(site, messages):
     with site.follower(follow={"patience": 2}) as run:
         assert not run.poll() and not (site.output / "checkpoints").exists()
         for index, slope in enumerate([2] * 2 + [-2] * 10):
@@ -96,7 +98,7 @@ def test_a_lasting_change_is_learnt(site, capsys):
             assert sorted(site.set_aside()) == {2: ["p-2"], 3: ["p-2", "p-3"]}.get(index, [])
         assert (run.progress.learnt, run.state.examples) == (12, 24_000)
         assert run.progress.usual[-1].auc > 0.8
-    assert capsys.readouterr().out.count("taken as real") == 1
+    assert messages().count("taken as real") == 1
 
 
 def test_a_long_backlog_goes_in_parts_and_an_unreachable_file_waits(site, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 import light
 from light import job as jobs
 from light.errors import InputError
-from light.logs.statistics import survey
+from light.logs.statistics import gather_statistics
 from tests.data.logs import write_table
 from tests.train.untidy import clicks, rows_of, with_history
 
@@ -26,7 +26,7 @@ def look(tmp_path):
             write_table(tmp_path / "log" / name, columns, format)
         fields = {"data": {"train": str(tmp_path / "log"), "label": "clicked"}}
         job = jobs.validate(fields | {"features": FEATURES | (features or {})}, sections)
-        return survey(job, light.data.list_files(job.data.train), earlier)
+        return gather_statistics(job, light.data.list_files(job.data.train), earlier)
 
     return look
 
@@ -82,11 +82,11 @@ def test_a_request_column_that_tells_nothing_apart(look, values):
 
 @pytest.mark.parametrize("format", ["parquet", "csv", "tfrecord"])
 @pytest.mark.parametrize(("name", "other"), [("item_id", "ad_id"), ("price", "cost")])
-def test_a_column_that_one_file_calls_otherwise(look, capsys, format, name, other):
+def test_a_column_that_one_file_calls_otherwise(look, messages, format, name, other):
     days = {f"day{n}": clicks(501, n) for n in range(3)}
     values = days["day1"].pop(name)
     look(days, format=format)
-    assert f'"{name}" is not in' in capsys.readouterr().out
+    assert f'"{name}" is not in' in messages()
     days["day1"][other] = values
     with pytest.raises(InputError, match=f'day1 has no column "{name}", but "{other}"'):
         look(days, format=format)

@@ -35,7 +35,7 @@ with run.following(job, folder / "run") as following:
 """
 
 
-def test_only_weights_that_are_no_worse_are_published(site, capsys):
+def test_only_weights_that_are_no_worse_are_published(site, messages):
     with site.follower() as run:
 
         def arrive(name, rows=None):
@@ -46,7 +46,7 @@ def test_only_weights_that_are_no_worse_are_published(site, capsys):
         assert arrive("a", site.rows(600)) == [1]
         assert arrive("b", site.rows(6000)) == [1]  # nothing newer than version 1 to compare
         assert arrive("c", site.rows(y=lambda rows: ~rows["y"])) == [1]
-        assert "stays" not in capsys.readouterr().out
+        assert "stays" not in messages()
         assert arrive("d") == [1, 2]
         metrics = site.metrics()
         assert (metrics["model"], metrics["measured_on"]) == ("model/2", "recent")
@@ -56,7 +56,7 @@ def test_only_weights_that_are_no_worse_are_published(site, capsys):
         sound = table.numpy()
         table.assign(-sound)
         assert arrive("e", site.rows(500)) == [1, 2]
-        assert "Version 2 stays" in capsys.readouterr().out
+        assert "Version 2 stays" in messages()
 
         # Half of what it knew of items is still more than version 1 knows.
         table.assign(sound / 2)
@@ -128,14 +128,14 @@ def test_the_rows_of_a_growing_file_add_up_to_vouch(site):
         assert site.metrics()["rows"] == 3 * 499
 
 
-def test_publishing_is_tried_again_after_the_store_fails(site, capsys, monkeypatch):
+def test_publishing_is_tried_again_after_the_store_fails(site, messages, monkeypatch):
     site.deliver("a", site.rows(600))
     evaluated = site.deliver(".eval")
     with site.follower(data={"eval": str(evaluated)}) as run:
         evaluated.unlink()
         (site.output / "model").touch()  # nothing can be put there
         run.poll()
-        assert "tried again" in capsys.readouterr().out
+        assert "tried again" in messages()
         (site.output / "model").unlink()
         run.poll()
         assert site.versions() == [1]

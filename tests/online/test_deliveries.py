@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from light.online.scoring import score
+from light.logs.scoring import score
+from light.online.scoring import batches
 
 
 def lost_clicks(site, count=701):
@@ -18,7 +19,7 @@ def flipped(site, count=701):
 def auc_on_new_rows(site, run):
     path = str(site.deliver(".unseen"))
     with run.step.averaged():
-        return score(run.job, run._scorer, path).metrics(run.job).auc
+        return score(run.job, run.trainer.scorer, batches(run.job, path)).metrics(run.job).auc
 
 
 @pytest.mark.parametrize(
@@ -126,4 +127,4 @@ def test_ids_that_the_first_file_lacks_may_be_strings(site):
         for name in "12":
             site.deliver(name, site.rows(item=lambda rows: [f"i{n}" for n in rows["item"]]))
             run.poll()
-        assert run.state.plan.columns.text == ["item"] and len(site.versions()) > 1
+        assert run.state.setup.columns.text == ["item"] and len(site.versions()) > 1

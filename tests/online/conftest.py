@@ -62,6 +62,18 @@ class Site:
         for _ in range(2 * QUIET_POLLS + 2):
             run.poll()
 
+    @staticmethod
+    def at_step(run, steps, action):
+        """Calls `action` once the run has taken so many steps."""
+        step = run._journal.board.step
+
+        def watched(state, loss):
+            step(state, loss)
+            if state.steps == steps:
+                action()
+
+        run._journal.board.step = watched
+
     def metrics(self):
         return json.loads((self.output / "metrics.json").read_text())
 

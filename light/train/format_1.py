@@ -1,0 +1,70 @@
+"""Opens the state.json of checkpoints of format 1.
+
+The numbers here are what that release ran with. They must not follow today's defaults.
+"""
+
+import base64
+import copy
+import hashlib
+from typing import Any
+
+from light.data import position
+from light.data.stores import File
+from light.logs import seen_files
+from light.logs.listing import Listing
+from light.logs.shards import FINISHED, UNSTARTED
+from light.train.state import State
+
+_DEFAULTS = {
+    "model": {"id_dropout": 0.1},
+    "train": {"learning_rate": 0.002, "table_learning_rate": 0.05},
+}
+_CONSTANTS = {"heads": 2, "slots": 4, "window": 64, "damping": 0.1}
+
+
+def migrate_state(stored: dict[str, Any]) -> dict[str, Any]:
+    """From the fields of format 1 to those of `State`, both as JSON has them."""
+    state = copy.deepcopy(stored)
+    for section, defaults in _DEFAULTS.items():
+        keys = state["job"][section]
+        keys |= {key: value for key, value in defaults.items() if keys.get(key) is None}
+
+    setup, following = state.pop("plan"), state["following"]
+    digest = setup.pop("files")
+    setup["format_1_digest"] = None if following else digest
+    setup["listing"] = Listing.empty().model_dump()
+    setup["decays_rare_rows"] = setup.pop("forgets")
+    setup["columns"]["not_integers"] = []
+    setup |= {"learns_held_back": False, "mixing": None}
+
+    for epoch in state["epochs"]:
+        for metrics in filter(None, (epoch["valid"], epoch["eval"])):
+            metrics["clicks"] = None
+
+    shards = list(map(_shard, state.pop("positions")))
+    totals = {"rows": state.pop("epoch_rows"), "total_loss": state.pop("epoch_loss")}
+    is_between_passes = not shards or (following and shards == [UNSTARTED])
+    state["current_pass"] = None if is_between_passes else {"shards": shards, **totals}
+
+    if following:
+        del following["collapses"]  # they name no file, so none could be judged again
+        following |= {"unconfirmed": False, "fit_files": None}
+    state["seen_files"] = state.pop("ledger")
+    return state | {"setup": setup, "constants": _CONSTANTS, "held_back_rows": None}
+
+
+def find_listing(state: State, train: list[File], valid: list[File]) -> Listing | None:
+    """The run's own among the files that are there now; None if they are not as they were.
+
+    Format 1 stored no list, only a hash of each training file's path and a digest of all files.
+    """
+    known = seen_files.entries(state.seen_files)
+    train = [file for file in train if seen_files.entry(file.url) in known]
+    digest = hashlib.sha256(repr([(file.url, file.size) for file in train + valid]).encode())
+    return Listing.of(train, valid) if digest.hexdigest() == state.setup.format_1_digest else None
+
+
+def _shard(stored: str | None) -> str | dict[str, Any]:
+    if stored is None:
+        return FINISHED
+    return position.to_dict(base64.urlsafe_b64decode(stored)) if stored else UNSTARTED
