@@ -11,14 +11,14 @@ CORES = 2
 
 def run(quick: bool) -> Iterator[Row]:
     passes = 2 if quick else 5
-    for work, lanes, target in ("eight gzip files", 4, 1.8), ("one gzip stream", 1, 1.4):
-        contenders = {"two cores": _on(2, lanes, passes), "one core": _on(1, lanes, passes)}
+    for work, streams, target in ("eight gzip files", 4, 1.8), ("one gzip stream", 1, 1.4):
+        contenders = {"two cores": _on(2, streams, passes), "one core": _on(1, streams, passes)}
         yield race(f"coarse, {work}", "records", contenders, {"one core": target}, rounds=5)
 
 
-def _on(cores: int, lanes: int, passes: int) -> Run:
+def _on(cores: int, streams: int, passes: int) -> Run:
     batches = light_batches(
-        COARSE, COARSE.files() * passes, 2048, cycle_length=lanes, threads=cores
+        COARSE, COARSE.files() * passes, 2048, cycle_length=streams, threads=cores
     )
     read_all = drain(batches, COARSE.rows * passes)
 

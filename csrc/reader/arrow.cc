@@ -66,7 +66,7 @@ void Array::Keep(const std::vector<int64_t>& indices) {
   first_bit = 0;
 }
 
-Table::Table(const ArrowSchema& schema, ArrowArray& array, int64_t first_row)
+ArrowBatch::ArrowBatch(const ArrowSchema& schema, ArrowArray& array, int64_t first_row)
     : first_row(first_row), rows(array.length), owned_(array) {
   for (int64_t i = 0; i < schema.n_children; ++i) {
     columns.emplace_back(*schema.children[i], *array.children[i]);
@@ -74,12 +74,12 @@ Table::Table(const ArrowSchema& schema, ArrowArray& array, int64_t first_row)
   array.release = nullptr;
 }
 
-void Table::Keep(const std::vector<int64_t>& indices) {
+void ArrowBatch::Keep(const std::vector<int64_t>& indices) {
   for (Array& column : columns) column.Keep(indices);
   Release();
 }
 
-void Table::Release() {
+void ArrowBatch::Release() {
   if (owned_.release) owned_.release(&owned_);  // which sets it to null
 }
 

@@ -24,7 +24,7 @@ struct ArrowArray {
 
 namespace light {
 
-// One array of the few types that light.data.tables casts everything to.
+// One array of the few types that light.data.formats.arrow_types casts everything to.
 struct Array {
   enum class Type { kInt64, kFloat, kDouble, kBytes, kList };
 
@@ -64,12 +64,12 @@ struct Array {
 };
 
 // The plan's columns in order, then its group_by column if it has one.
-class Table {
+class ArrowBatch {
  public:
   // Takes `array` over.
-  Table(const ArrowSchema& schema, ArrowArray& array, int64_t first_row);
-  Table(const Table&) = delete;
-  ~Table() { Release(); }
+  ArrowBatch(const ArrowSchema& schema, ArrowArray& array, int64_t first_row);
+  ArrowBatch(const ArrowBatch&) = delete;
+  ~ArrowBatch() { Release(); }
 
   // Lets go of all but these rows, which then count from 0.
   void Keep(const std::vector<int64_t>& indices);

@@ -34,7 +34,7 @@ bool Equal(const Output& a, const Output& b) {
 Assembler::Assembler(const Plan& plan, Pool& pool)
     : plan_(plan),
       pool_(pool),
-      decoder_(plan.source == Source::kTables ? MakeTableDecoder()
+      decoder_(plan.source == Source::kTables ? MakeArrowDecoder()
                                               : MakeExampleDecoder(plan.columns)) {
   for (const Column& column : plan.columns) builders_.emplace_back(column, pool);
 }
@@ -115,7 +115,7 @@ void Assembler::DecodeTimedTile(const Selection& selection, size_t first_request
   const int64_t busy = processor.Lap(), whole = wall.Lap();
   int64_t hashing = 0;
   for (Builder& builder : builders_) hashing += *std::exchange(builder.hash_time, std::nullopt);
-  if (whole < 2 * busy) hash_share_.Record(hashing, whole);  // else the thread was put aside
+  if (whole < 2 * busy) hash_share_.Record(hashing, whole);  // else the thread was preempted
 }
 
 const Row& Assembler::RowOfCell(const Selection& selection, size_t column, size_t cell) const {

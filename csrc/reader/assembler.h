@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "reader/builder.h"
 #include "base/counters.h"
+#include "reader/builder.h"
 #include "reader/decoder.h"
 #include "reader/order.h"
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "reader/arrow.h"
 #include "base/buffer.h"
+#include "reader/arrow.h"
 #include "reader/plan.h"
 
 namespace light {
@@ -30,14 +30,14 @@ struct Block {
   static constexpr size_t kSlack = 256;
 
   const Split* split;
-  int64_t file;           // among the lane's splits in this epoch
+  int64_t file;           // among the stream's splits in this epoch
   bool seekable = false;  // offsets are those of the stored file
   std::vector<Row> rows;
   Buffer bytes;
-  std::unique_ptr<Table> table;
+  std::unique_ptr<ArrowBatch> table;
 };
 
-// How errors name a spot in a TFRecord file. Records count from 1.
+// How errors say where a record is. Records count from 1.
 std::string PlaceOfRecord(const Split& split, int64_t number, int64_t offset, bool inflated);
 
 }  // namespace light

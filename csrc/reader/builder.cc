@@ -6,9 +6,9 @@
 #include <cstring>
 
 #include "base/bytes.h"
-#include "reader/convert.h"
 #include "base/counters.h"
 #include "base/error.h"
+#include "reader/convert.h"
 
 namespace light {
 namespace {
@@ -48,20 +48,20 @@ void Builder::Begin(size_t rows) {
   const size_t expected = column_.layout == Layout::kRagged ? count_ : rows * column_.width;
   values_ = pool_.Take(expected * SizeOf(type_));
   lengths_.clear();
-  step_splits_.assign(1, 0);
+  sequence_splits_.assign(1, 0);
   staged_ = flushed_ = count_ = 0;
 }
 
-void Builder::AbsentSteps() {
-  if (!column_.steps_required) return CloseSteps();
+void Builder::AbsentSequence() {
+  if (!column_.sequence_required) return CloseSequence();
   throw RowError(cells(),
                  fmt::format("\"{}\" is missing, and allow_missing is off.", column_.name));
 }
 
 size_t Builder::OwnerOf(size_t cell) const {
-  if (!column_.steps) return cell;
-  return std::upper_bound(step_splits_.begin(), step_splits_.end(), cell) - step_splits_.begin() -
-         1;
+  if (!column_.sequence) return cell;
+  return std::upper_bound(sequence_splits_.begin(), sequence_splits_.end(), cell) -
+         sequence_splits_.begin() - 1;
 }
 
 void Builder::Restage(Flusher flush, size_t bytes) {
@@ -122,7 +122,7 @@ void Builder::Store(In* values) {
     if (hash_time && column_.value == Value::kId) wall = Stopwatch::Wall();
     if (count) Convert(column_, values, count, out);
     if (wall) *hash_time += wall->Lap();
-  } catch (RowError& error) {  // it counts values
+  } catch (RowError& error) {  // its index is that of a value, and must become that of a cell
     size_t cell = flushed_;
     for (size_t seen = Kept(cell); seen <= error.row; seen += Kept(cell)) ++cell;
     error.row = cell;
@@ -132,7 +132,7 @@ void Builder::Store(In* values) {
   count_ += laid_out;
 }
 
-// Gives each cell its `width` places, from the back so that nothing is overwritten.
+// Pads each cell to `width` values. It goes from the back, so that nothing is overwritten.
 template <typename Out>
 void Builder::Spread(Out* values, size_t count) const {
   const size_t width = column_.width;
@@ -149,14 +149,14 @@ void Builder::Spread(Out* values, size_t count) const {
     return;
   }
   for (size_t cell = cells(); cell-- > flushed_;) {
-    Out* place = values + (cell - flushed_) * width;
+    Out* target = values + (cell - flushed_) * width;
     const size_t kept = Kept(cell);
     count -= kept;
-    std::memmove(place, values + count, kept * sizeof(Out));
+    std::memmove(target, values + count, kept * sizeof(Out));
     if (padded) {
-      std::fill(place + kept, place + width, Padding<Out>());
+      std::fill(target + kept, target + width, Padding<Out>());
     } else if (kept < width) {
-      std::transform(column_.fill.begin(), column_.fill.end(), place, FromBytes<Out>);
+      std::transform(column_.fill.begin(), column_.fill.end(), target, FromBytes<Out>);
     }
   }
 }
@@ -204,7 +204,7 @@ void Builder::Finish(std::vector<Output>& outputs) {
     for (size_t cell = 0; cell < cells(); ++cell) splits[cell + 1] = splits[cell] + Kept(cell);
     outputs.push_back({Output::Type::kInt64, std::move(buffer), cells() + 1});
   }
-  if (column_.steps) outputs.push_back(ToOutput(step_splits_, pool_));
+  if (column_.sequence) outputs.push_back(ToOutput(sequence_splits_, pool_));
 }
 
 Output ToOutput(const std::vector<int64_t>& numbers, Pool& pool) {

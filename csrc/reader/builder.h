@@ -21,7 +21,7 @@ struct Output {
 
 // Decoders write raw values (int64_t, float, double or string_view) to a small staging area. It is
 // converted, hashed and laid out a few thousand values at a time, while it is in the cache.
-// A RowError from here counts cells since Begin.
+// The index in a RowError from here is that of a cell, counted from Begin.
 class Builder {
  public:
   Builder(const Column& column, Pool& pool);
@@ -53,15 +53,15 @@ class Builder {
     staged_ += values;
   }
   void Absent() { lengths_.push_back(kAbsent); }
-  // In a column of steps, ends a row's list of cells.
-  void CloseSteps() { step_splits_.push_back(cells()); }
-  void AbsentSteps();
+  // In a sequence column, ends a row's list of cells.
+  void CloseSequence() { sequence_splits_.push_back(cells()); }
+  void AbsentSequence();
   // The index of the row that holds a cell.
   size_t OwnerOf(size_t cell) const;
 
   void Flush() { (this->*flush_)(); }
 
-  // Appends the values; then the cells' splits if ragged; then the rows' splits if of steps.
+  // Appends the values; then the cells' splits if ragged; then the rows' splits if a sequence.
   void Finish(std::vector<Output>& outputs);
 
   // While it is set, the nanoseconds spent on hashing are added to it.
@@ -94,7 +94,7 @@ class Builder {
 
   std::vector<int32_t> lengths_;
   size_t flushed_ = 0;  // cells
-  std::vector<int64_t> step_splits_;
+  std::vector<int64_t> sequence_splits_;
   Buffer values_;
   size_t count_ = 0;
 };

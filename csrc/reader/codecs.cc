@@ -1,6 +1,6 @@
 // The wheels ship no headers, so the two stream structs are declared here, as the stable ABIs of
 // libz-ng.so.2 and libisal.so.2 lay them out. zlib-ng checks its struct's size itself. ISA-L checks
-// nothing, so it is tried at load, and zlib-ng takes its place if it fails.
+// nothing, so it is tried at load, and zlib-ng is used if it fails.
 #include "reader/codecs.h"
 
 #include <dlfcn.h>
@@ -99,7 +99,7 @@ class Isal final : public Inflater {
 
   Progress Run(std::string_view& input, char* out, size_t room) override {
     constexpr int kFinished = 5, kWrongChecksum = -6;
-    constexpr size_t kLongestCopy = 258 + 2;  // with the literals that may come in the same step
+    constexpr size_t kLongestCopy = 258 + 2;  // with the literals that may come with it
     state_.next_in = input.data(), state_.avail_in = input.size();
     state_.next_out = out, state_.avail_out = room;
     const int result = api.isal_inflate(&state_);

@@ -11,9 +11,9 @@
 #include <type_traits>
 
 #include "base/error.h"
-#include "text/hash.h"
 #include "reader/plan.h"
 #include "text/cells.h"
+#include "text/hash.h"
 
 namespace light {
 
@@ -93,7 +93,7 @@ void ToLenientIds(const Column& column, const In* in, size_t count, int64_t* out
   }
 }
 
-// By its value, since a real id may share its bucket.
+// Compares the value, not the bucket, which a real id may share.
 template <typename In>
 void DropPadding(const Column& column, const In* in, size_t count, int64_t* out) {
   In padding;
@@ -111,7 +111,7 @@ void DropPadding(const Column& column, const In* in, size_t count, int64_t* out)
 
 }  // namespace convert
 
-// A RowError from here counts values.
+// The index in a RowError from here is that of a value.
 template <typename In, typename Out>
 void Convert(const Column& column, const In* in, size_t count, Out* out) {
   constexpr bool kFromText = std::is_same_v<In, std::string_view>;
@@ -135,12 +135,13 @@ void Convert(const Column& column, const In* in, size_t count, Out* out) {
     }
   }
   if constexpr (std::is_same_v<Out, float>) {
-    if (!kFromText || column.value != Value::kFloat) return convert::ToFloats(column, in, count, out);
+    if (!kFromText || column.value != Value::kFloat)
+      return convert::ToFloats(column, in, count, out);
   }
   if constexpr (kFromText != kToText) {
-    throw RowError(0, fmt::format("\"{}\" holds {}, but is read as {}.", column.name,
-                                  kFromText ? "strings" : "numbers",
-                                  kToText ? "strings" : "a number"));
+    throw RowError(
+        0, fmt::format("\"{}\" holds {}, but is read as {}.", column.name,
+                       kFromText ? "strings" : "numbers", kToText ? "strings" : "a number"));
   } else if constexpr (std::is_same_v<In, Out>) {
     std::copy_n(in, count, out);
   } else if constexpr (std::is_same_v<Out, int64_t>) {

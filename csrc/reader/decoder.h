@@ -14,14 +14,14 @@ class Decoder {
  public:
   virtual ~Decoder() = default;
 
-  // As many rows as stay in the cache, with what Load finds in them, while each column is read.
+  // How many rows fit the processor's cache, so that reading them column by column stays fast.
   virtual size_t tile_rows() const = 0;
 
-  // Makes these rows the tile. A RowError from here counts within it.
+  // Makes these rows the tile. The index in a RowError is that of a row in the tile.
   virtual void Load(const Row* const* rows, size_t count) = 0;
 
-  // Gives `builder` the column's cells in the picked rows of the tile. A RowError from here counts
-  // the builder's cells.
+  // Gives `builder` the column's cells in the picked rows of the tile. The index in a RowError is
+  // that of one of the builder's cells.
   virtual void Decode(size_t column, const std::vector<uint32_t>& picks, Builder& builder) = 0;
 
   // Whether two rows of the tile store the column alike. Equal cells may be stored differently.
@@ -29,6 +29,6 @@ class Decoder {
 };
 
 std::unique_ptr<Decoder> MakeExampleDecoder(const std::vector<Column>& columns);
-std::unique_ptr<Decoder> MakeTableDecoder();
+std::unique_ptr<Decoder> MakeArrowDecoder();
 
 }  // namespace light

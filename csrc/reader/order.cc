@@ -11,6 +11,7 @@
 namespace light {
 namespace {
 
+// Without shuffling, a window only limits how many rows a restored reader reads again.
 constexpr size_t kUnshuffledWindowRows = 128;
 
 }  // namespace
@@ -19,14 +20,14 @@ Order::Order(std::shared_ptr<const Plan> plan, const Position& start, Pool& pool
     : plan_(std::move(plan)),
       window_rows_(plan_->shuffle_buffer ? plan_->shuffle_buffer : kUnshuffledWindowRows),
       current_(std::make_shared<Window>()) {
-  for (int64_t i = 0; i < plan_->lanes; ++i) {
-    lanes_.push_back(std::make_unique<Lane>(plan_, i, start.epoch, start.cursors[i], pool));
+  for (int64_t i = 0; i < plan_->streams; ++i) {
+    streams_.push_back(std::make_unique<Stream>(plan_, i, start.epoch, start.cursors[i], pool));
   }
   Open(start);
 }
 
 void Order::Cancel() {
-  for (const auto& lane : lanes_) lane->Cancel();
+  for (const auto& stream : streams_) stream->Cancel();
 }
 
 void Order::Open(Position start) {
@@ -34,27 +35,27 @@ void Order::Open(Position start) {
   if (plan_->epochs >= 0 && start.epoch >= plan_->epochs) return;
   filling_ = std::make_shared<Window>();
   filling_->start = std::move(start);
-  filling_->parts.resize(lanes_.size());
+  filling_->parts.resize(streams_.size());
   for (Window::Part& part : filling_->parts) {
     part.rows.reserve(kUnshuffledWindowRows);
     part.ends.reserve(kUnshuffledWindowRows);
   }
 }
 
-// Takes one request from each lane that has one. A restored window takes what it held before.
+// Takes one request from each stream that has one. A restored window takes what it held before.
 void Order::FillRound() {
   Window& window = *filling_;
   const std::vector<int64_t>& quota = window.start.taken;
   const size_t before = window.rows;
   bool waiting = false;
   try {
-    for (size_t i = 0; i < lanes_.size(); ++i) {
+    for (size_t i = 0; i < streams_.size(); ++i) {
       Window::Part& part = window.parts[i];
       const size_t held = part.rows.size();
       if (!quota.empty() && int64_t(part.ends.size()) >= quota[i]) continue;
-      if (quota.empty() && !plan_->deterministic && !lanes_[i]->ready()) {
+      if (quota.empty() && !plan_->deterministic && !streams_[i]->ready()) {
         waiting = true;
-      } else if (lanes_[i]->Take(part.rows, part.blocks)) {
+      } else if (streams_[i]->Take(part.rows, part.blocks)) {
         part.ends.push_back(part.rows.size());
         window.rows += part.rows.size() - held;
       }
@@ -87,10 +88,10 @@ void Order::Seal() {
     }
   }
   if (plan_->shuffle_buffer) {
-    std::vector<uint32_t> places(total);
-    std::iota(places.begin(), places.end(), 0);
-    Shuffle(places, plan_->seed, window.start.epoch, window.start.window);
-    for (const uint32_t place : places) window.requests.push_back(turns[place]);
+    std::vector<uint32_t> permutation(total);
+    std::iota(permutation.begin(), permutation.end(), 0);
+    Shuffle(permutation, plan_->seed, window.start.epoch, window.start.window);
+    for (const uint32_t index : permutation) window.requests.push_back(turns[index]);
   } else {
     window.requests = std::move(turns);
   }
@@ -108,15 +109,15 @@ bool Order::Advance() {
   Seal();
 
   const Position& last = current_->start;
-  const bool epoch_over = std::all_of(lanes_.begin(), lanes_.end(), std::mem_fn(&Lane::done));
+  const bool epoch_over = std::all_of(streams_.begin(), streams_.end(), std::mem_fn(&Stream::done));
   empty_epochs_ = epoch_over && last.window == 0 && current_->rows == 0 ? empty_epochs_ + 1 : 0;
-  // So many empty readings in a row include all the passes of one epoch.
+  // One pass may be empty by chance. So many in a row span a whole epoch: the log has no rows.
   if (current_->error || empty_epochs_ >= 2 * plan_->passes - 1) return true;
   Position next{last.version, last.order_id, last.epoch + epoch_over,
                 epoch_over ? 0 : last.window + 1};
-  for (const auto& lane : lanes_) {
-    if (epoch_over) lane->NextEpoch();
-    next.cursors.push_back(lane->cursor());
+  for (const auto& stream : streams_) {
+    if (epoch_over) stream->NextEpoch();
+    next.cursors.push_back(stream->cursor());
   }
   Open(std::move(next));
   return true;
@@ -139,8 +140,8 @@ std::optional<Selection> Order::Next() {
     for (size_t i = 0; i < count; ++i) batch.rows.push_back(rows[i]);
     batch.request_splits.push_back(batch.rows.size());
     used_after = ++used_;
-    // The next window fills as this one empties, so that the lanes never stand still.
-    if (plan_->shuffle_buffer && filling_ && !filling_->full && used_ % lanes_.size() == 0)
+    // The next window fills as this one empties, so that the streams never stand still.
+    if (plan_->shuffle_buffer && filling_ && !filling_->full && used_ % streams_.size() == 0)
       FillRound();
   }
   if (batch.rows.empty() || (!more && plan_->drop_remainder)) return std::nullopt;

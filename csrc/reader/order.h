@@ -1,4 +1,4 @@
-// Decides which rows go into which batch: lanes take turns to fill a window, a request at a time,
+// Decides which rows go into which batch: streams take turns to fill a window, a request at a time,
 // and each window is permuted. Nothing here depends on threads, buffers or the batch size.
 #pragma once
 
@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "reader/stream.h"
 #include "reader/position.h"
+#include "reader/stream.h"
 
 namespace light {
 
@@ -17,7 +17,7 @@ struct Window {
     const Row* const* rows;
     size_t count;
   };
-  struct Part {  // what one lane gave
+  struct Part {  // what one stream gave
     std::vector<const Row*> rows;
     std::vector<uint32_t> ends;  // of its requests
     std::vector<std::shared_ptr<const Block>> blocks;
@@ -56,10 +56,10 @@ class Order {
 
   const std::shared_ptr<const Plan> plan_;
   const size_t window_rows_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::vector<std::unique_ptr<Stream>> streams_;
   std::shared_ptr<Window> current_, filling_;  // filling_ is null after the last
-  size_t used_ = 0;                            // requests of current_
-  int64_t empty_epochs_ = 0;                   // in a row
+  size_t used_ = 0;                            // requests of current_ that were handed out
+  int64_t empty_epochs_ = 0;                   // consecutive ones
 };
 
 }  // namespace light

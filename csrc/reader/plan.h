@@ -14,11 +14,11 @@ enum class Source {
   kTables,    // Arrow batches
 };
 
-// A file, or a share of its requests.
+// A file, or a share of it. A request is the adjacent rows with one `group_by` value, or one row.
 struct Split {
   std::string url;
   int64_t size = 0;
-  uint64_t first = 0, last = UINT64_MAX;  // the share, on a scale of all uint64
+  uint64_t first = 0, last = UINT64_MAX;  // the share; 0 to UINT64_MAX is the whole file
   // The columns in its folders' names, as an Example followed by Block::kSlack bytes; or empty.
   std::string folders;
 
@@ -47,26 +47,27 @@ struct Column {
   int64_t width = 1;
   int64_t keep = 0;  // if above 0, only a cell's last so many values count
   int64_t buckets = 1;
-  std::vector<std::string> fill;  // the bytes of each default value
-  bool steps = false;             // a row holds a list of cells, not one
-  bool steps_required = false;    // and that list may not be absent
-  bool shared = false;            // decoded once a request
-  bool or_steps = false;          // a feature list of this name, joined, stands in for an absent cell
+  std::vector<std::string> fill;   // the bytes of each default value
+  bool sequence = false;           // a row holds a list of cells, as a feature list does
+  bool sequence_required = false;  // a row without that list is an error
+  bool shared = false;             // decoded once a request
+  bool or_sequence = false;        // where the cell is absent, read the feature list of its name
 
-  // If there are any, an Example's lone string is a list; see text::Split.
+  // With these, a cell of one string is split into a list; see text::Split.
   std::string separators;
   bool weighted = false;
   bool verbatim = false;  // "14.0" in such a list is not 14
   std::string padding;    // the text of an id that counts as missing, or empty
 
-  // An id is what a number reads as, if that is whole and exact. A number is missing where the text
-  // is none. A label is not checked.
+  // Never fails on a value: an id must read as an exact whole number and a number as a number, or
+  // they count as missing. A label is not checked.
   bool lenient = false;
-  int64_t non_click = 0;  // the label's other value
+  int64_t non_click = 0;  // the label of a row with no click: 0 or -1
 
   auto Fields() {
-    return std::tie(name, value, layout, width, keep, buckets, fill, steps, steps_required, shared,
-                    or_steps, separators, weighted, verbatim, padding, lenient, non_click);
+    return std::tie(name, value, layout, width, keep, buckets, fill, sequence, sequence_required,
+                    shared, or_sequence, separators, weighted, verbatim, padding, lenient,
+                    non_click);
   }
 };
 
@@ -74,29 +75,29 @@ struct Plan {
   Source source = Source::kExamples;
   std::vector<Split> splits;
   std::string fetch_options;  // only the fetch threads read this
-  bool fetch_shares = false;  // they cut out each split's share themselves
+  bool fetch_shares = false;  // the fetch threads send only each split's share
   std::vector<Column> columns;
   std::vector<std::vector<int64_t>> aligned;  // sets of columns with equally long cells
   std::string group_by;
-  uint64_t subset_first = 0, subset_last = UINT64_MAX;  // of the hashes of requests to keep
+  uint64_t subset_first = 0, subset_last = UINT64_MAX;  // keeps requests whose hash is in here
   bool request_splits = false;  // a batch also says where its requests start
-  bool places = false;          // and each row's split, and its number there
+  bool places = false;          // a batch also has each row's split, and its number there
 
   int64_t batch_size = 1;
   bool drop_remainder = false;
   int64_t shuffle_buffer = 0;
   uint64_t seed = 0;
   int64_t epochs = 1;  // times that the files are read, or -1: no end
-  // So many of those readings hold each request once, each a random share from all over the log.
+  // So many readings together yield each request once: each keeps a random 1/passes of them.
   int64_t passes = 1;
-  int64_t part = 0, parts = 1;  // a shard that is chosen by the requests' hashes
-  int64_t lanes = 1;
+  int64_t part = 0, parts = 1;  // this reader's shard, chosen by the requests' hashes
+  int64_t streams = 1;          // files that are read side by side
   bool deterministic = true;
   uint64_t order_id = 0;  // differs between plans whose positions mean different things
   std::string start;      // a serialized Position, or empty
 
   int64_t buffer_size = 1 << 20;
-  int64_t buffers = 2, most_buffers = 2;  // for each lane, at the start and after stalls
+  int64_t buffers = 2, most_buffers = 2;  // for each stream, at the start and after stalls
   int64_t threads = 1;
   bool skip_corrupt = false;
   bool only_examples = false;  // a record that is no Example is damage
@@ -104,10 +105,10 @@ struct Plan {
 
   auto Fields() {
     return std::tie(source, splits, fetch_options, fetch_shares, columns, aligned, group_by,
-                    subset_first, subset_last, request_splits, places, batch_size,
-                    drop_remainder, shuffle_buffer, seed, epochs, passes, part, parts, lanes,
-                    deterministic, order_id, start, buffer_size, buffers, most_buffers, threads,
-                    skip_corrupt, only_examples, max_record_size);
+                    subset_first, subset_last, request_splits, places, batch_size, drop_remainder,
+                    shuffle_buffer, seed, epochs, passes, part, parts, streams, deterministic,
+                    order_id, start, buffer_size, buffers, most_buffers, threads, skip_corrupt,
+                    only_examples, max_record_size);
   }
 };
 

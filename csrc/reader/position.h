@@ -1,4 +1,4 @@
-// A place in a reader's order. Checkpoints store it, so its layout changes only with kVersion.
+// How far a reader has come. Checkpoints store it, so its layout changes only with kVersion.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,9 @@
 
 namespace light {
 
-// The next row of one lane.
+// The next row of one stream.
 struct Cursor {
-  int64_t file = 0;     // among the lane's splits in this epoch
+  int64_t file = 0;     // among the stream's splits in this epoch
   int64_t row = 0;      // in that file
   int64_t request = 0;  // in that file
   int64_t offset = 0;   // of the row, in a file that can be entered there; else 0
@@ -27,9 +27,9 @@ struct Position {
   uint64_t order_id = 0;
   int64_t epoch = 0;
   int64_t window = 0;           // in this epoch
-  std::vector<Cursor> cursors;  // where each lane stood when the window began
-  std::vector<int64_t> taken;   // requests that each lane gave to the window; empty if unfilled
-  int64_t used = 0;             // requests of the window that are behind us
+  std::vector<Cursor> cursors;  // where each stream stood when the window began
+  std::vector<int64_t> taken;   // requests that each stream gave to the window; empty if unfilled
+  int64_t used = 0;             // requests of the window that were already handed out
 
   auto Fields() { return std::tie(version, order_id, epoch, window, cursors, taken, used); }
 

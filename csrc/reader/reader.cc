@@ -6,9 +6,18 @@
 #include <chrono>
 
 #include "reader/assembler.h"
-#include "base/interrupt.h"
+#include "reader/interrupt.h"
 
 namespace light {
+namespace {
+
+// A shorter wait is not worth the system calls that watch for Ctrl-C.
+constexpr std::chrono::milliseconds kUnwatchedWait{1};
+constexpr std::chrono::milliseconds kInterruptPoll{50};
+// Reading the processor clock is a system call, so it is done once for so many rows.
+constexpr int64_t kTimedRows = 256;
+
+}  // namespace
 
 Reader::Reader(std::shared_ptr<const Plan> plan, const Position& start)
     : plan_(std::move(plan)),
@@ -30,7 +39,8 @@ void Reader::Cancel() {
   has_batch_.notify_all();
 }
 
-// Once full, waits for half the slots: small batches should not cost a thread switch each.
+// When all slots are taken, waits until half are free, so that small batches do not cost a thread
+// switch each.
 Reader::Slot* Reader::Reserve() {
   std::unique_lock lock(mutex_);
   if (slots_.size() >= ahead_) {
@@ -57,8 +67,7 @@ void Reader::Work() {
     } catch (const std::exception&) {
       result.error = std::current_exception();
     }
-    // Reading this clock is a system call, which tiny batches should not each pay for.
-    if ((uncounted_rows += plan_->batch_size) >= 256 || !result.batch) {
+    if ((uncounted_rows += plan_->batch_size) >= kTimedRows || !result.batch) {
       const int64_t time = processor.Lap(), hashing = time * assembler.hash_share();
       Add(Counter::kHash, hashing);
       Add(Counter::kParse, time - hashing);
@@ -72,12 +81,14 @@ void Reader::Work() {
 }
 
 std::optional<Batch> Reader::Next() {
-  const int interrupts = Interrupts();
   Stopwatch wall = Stopwatch::Wall();
   std::unique_lock lock(mutex_);
   const auto ready = [&] { return cancelled_ || (!slots_.empty() && slots_.front().ready); };
-  while (!has_batch_.wait_for(lock, std::chrono::milliseconds(100), ready)) {
-    if (Interrupts() != interrupts) throw Error(Code::kCancelled, "Reading was interrupted.");
+  if (!has_batch_.wait_for(lock, kUnwatchedWait, ready)) {
+    InterruptWatch watch;
+    while (!has_batch_.wait_for(lock, kInterruptPoll, ready)) {
+      if (watch.Interrupted()) throw Error(Code::kCancelled, "Reading was interrupted.");
+    }
   }
   Add(Counter::kWait, wall.Lap());
   if (cancelled_) throw Error(Code::kCancelled, "The reader was closed.");

@@ -42,7 +42,7 @@ class Reader {
   size_t refill_at() const { return std::max<size_t>(plan_->threads, ahead_ / 2); }
 
   const std::shared_ptr<const Plan> plan_;
-  const size_t ahead_;  // batches
+  const size_t ahead_;  // batches that may be decoded before Next asks for them
   const std::shared_ptr<Pool> pool_ = std::make_shared<Pool>();
 
   std::mutex order_mutex_;  // taken before mutex_

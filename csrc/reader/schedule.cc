@@ -27,16 +27,16 @@ void Shuffle(std::vector<uint32_t>& items, uint64_t seed, int64_t epoch, int64_t
   }
 }
 
-std::vector<uint32_t> SplitsOfLane(const Plan& plan, int64_t epoch, size_t lane) {
+std::vector<uint32_t> SplitsOfStream(const Plan& plan, int64_t epoch, size_t stream) {
   std::vector<uint32_t> order(plan.splits.size()), mine;
   std::iota(order.begin(), order.end(), 0);
   if (plan.shuffle_buffer > 0) Shuffle(order, plan.seed, epoch, -1);
-  std::vector<int64_t> loads(plan.lanes);
+  std::vector<int64_t> loads(plan.streams);
   for (const uint32_t index : order) {
     const Split& split = plan.splits[index];
     const auto lightest = std::min_element(loads.begin(), loads.end());
     *lightest += 1 + ((static_cast<__uint128_t>(split.last - split.first) * split.size) >> 64);
-    if (lightest == loads.begin() + lane) mine.push_back(index);
+    if (lightest == loads.begin() + stream) mine.push_back(index);
   }
   return mine;
 }

@@ -3,44 +3,45 @@
 #include <pthread.h>
 
 #include "reader/frame.h"
-#include "reader/records.h"
-#include "reader/requests.h"
+#include "reader/record_cutter.h"
+#include "reader/request_filter.h"
 
 namespace light {
 namespace {
 
+// Reading the processor clock is a system call, so it is read once for at least so many bytes.
 constexpr int64_t kLeastTimedBytes = 256 << 10;
 
 }  // namespace
 
-Lane::Lane(std::shared_ptr<const Plan> plan, size_t index, int64_t epoch, Cursor start, Pool& pool)
-    : feed_(std::make_shared<Feed>(std::move(plan), index, epoch, start)),
+Stream::Stream(std::shared_ptr<const Plan> plan, size_t index, int64_t epoch, Cursor start,
+               Pool& pool)
+    : queue_(std::make_shared<FetchQueue>(std::move(plan), index, epoch, start)),
       pool_(pool),
       cursor_(start) {
-  Errands().Push(feed_);
-  thread_ = std::thread(&Lane::Run, this);
+  FetchRequests().Push(queue_);
+  thread_ = std::thread(&Stream::Run, this);
 }
 
-Lane::~Lane() {
+Stream::~Stream() {
   Cancel();
   thread_.join();
 }
 
-void Lane::Cancel() {
-  feed_->Cancel();
+void Stream::Cancel() {
+  queue_->Cancel();
   items_.Cancel();
 }
 
-void Lane::Run() {
+void Stream::Run() {
   pthread_setname_np(pthread_self(), "light-inflate");
-  // Reading this clock is a system call, so tiny files leave their time to a later one's count.
   Stopwatch processor = Stopwatch::Processor();
   int64_t untimed_bytes = 0;
   try {
     try {
       while (true) {
-        const Feed::Piece piece = feed_->Take();
-        if (const auto* file = std::get_if<Feed::File>(&piece)) {
+        const FetchQueue::Piece piece = queue_->Take();
+        if (const auto* file = std::get_if<FetchQueue::File>(&piece)) {
           const bool timed = (untimed_bytes += file->split->size) >= kLeastTimedBytes;
           if (timed) untimed_bytes = 0;
           ReadFile(*file, timed ? &processor : nullptr);
@@ -50,17 +51,17 @@ void Lane::Run() {
         }
       }
     } catch (const std::exception&) {
-      feed_->Cancel();
+      queue_->Cancel();
       items_.Push(std::current_exception());
     }
   } catch (const Error&) {  // cancelled: nobody is listening
   }
 }
 
-void Lane::ReadFile(const Feed::File& file, Stopwatch* processor) {
-  RequestFilter filter(feed_->plan(), file);
+void Stream::ReadFile(const FetchQueue::File& file, Stopwatch* processor) {
+  RequestFilter filter(queue_->plan(), file);
   std::optional<RecordCutter> cutter;
-  if (feed_->plan().source != Source::kTables) cutter.emplace(*feed_, file, pool_);
+  if (queue_->plan().source != Source::kTables) cutter.emplace(*queue_, file, pool_);
   while (std::unique_ptr<Block> block = cutter ? cutter->Next() : NextTable(file)) {
     if (processor) Add(Counter::kInflate, processor->Lap());
     filter.Apply(*block, pool_);
@@ -69,10 +70,10 @@ void Lane::ReadFile(const Feed::File& file, Stopwatch* processor) {
   }
 }
 
-std::unique_ptr<Block> Lane::NextTable(const Feed::File& file) {
-  Feed::Piece piece = feed_->Take();
+std::unique_ptr<Block> Stream::NextTable(const FetchQueue::File& file) {
+  FetchQueue::Piece piece = queue_->Take();
   if (const auto* error = std::get_if<Error>(&piece)) throw *error;
-  auto* table = std::get_if<std::unique_ptr<Table>>(&piece);
+  auto* table = std::get_if<std::unique_ptr<ArrowBatch>>(&piece);
   if (!table) return nullptr;
   auto block = std::make_unique<Block>(Block{file.split, file.start.file});
   block->table = std::move(*table);
@@ -83,7 +84,7 @@ std::unique_ptr<Block> Lane::NextTable(const Feed::File& file) {
   return block;
 }
 
-const Row* Lane::Peek() {
+const Row* Stream::Peek() {
   if (!has_row() && !done_) {
     block_.reset();
     Item item = items_.Pop();
@@ -95,8 +96,9 @@ const Row* Lane::Peek() {
   return done_ ? nullptr : &block_->rows[next_];
 }
 
-bool Lane::Take(std::vector<const Row*>& rows, std::vector<std::shared_ptr<const Block>>& blocks) {
-  const bool grouped = !feed_->plan().group_by.empty();
+bool Stream::Take(std::vector<const Row*>& rows,
+                  std::vector<std::shared_ptr<const Block>>& blocks) {
+  const bool grouped = !queue_->plan().group_by.empty();
   const Row* row = Peek();
   if (!row) {
     cursor_ = {INT64_MAX};  // so that a restart need not read the last file again
@@ -115,7 +117,7 @@ bool Lane::Take(std::vector<const Row*>& rows, std::vector<std::shared_ptr<const
   return true;
 }
 
-void Lane::NextEpoch() {
+void Stream::NextEpoch() {
   done_ = false;
   cursor_ = {};
 }

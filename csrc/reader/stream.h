@@ -7,21 +7,21 @@
 #include <variant>
 #include <vector>
 
-#include "reader/block.h"
 #include "base/counters.h"
-#include "reader/feed.h"
+#include "reader/block.h"
+#include "reader/fetch_queue.h"
 
 namespace light {
 
-class Lane {
+class Stream {
  public:
-  Lane(std::shared_ptr<const Plan> plan, size_t index, int64_t epoch, Cursor start, Pool& pool);
-  ~Lane();
+  Stream(std::shared_ptr<const Plan> plan, size_t index, int64_t epoch, Cursor start, Pool& pool);
+  ~Stream();
 
   void Cancel();  // from any thread
 
   // Adds the next request's rows, and the blocks they are in if `blocks` does not end with them.
-  // Returns false when the lane has no more in this epoch.
+  // Returns false when the stream has no more in this epoch.
   bool Take(std::vector<const Row*>& rows, std::vector<std::shared_ptr<const Block>>& blocks);
   void NextEpoch();
 
@@ -35,12 +35,12 @@ class Lane {
   using Item = std::variant<std::shared_ptr<const Block>, std::exception_ptr>;
 
   void Run();
-  void ReadFile(const Feed::File& file, Stopwatch* processor);
-  std::unique_ptr<Block> NextTable(const Feed::File& file);
+  void ReadFile(const FetchQueue::File& file, Stopwatch* processor);
+  std::unique_ptr<Block> NextTable(const FetchQueue::File& file);
   bool has_row() const { return block_ && next_ < block_->rows.size(); }
   const Row* Peek();
 
-  const std::shared_ptr<Feed> feed_;
+  const std::shared_ptr<FetchQueue> queue_;
   Pool& pool_;
   Channel<Item> items_{2};
 

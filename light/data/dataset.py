@@ -143,7 +143,7 @@ def _look_up(recipes: Mapping[str, Recipe], name: str, argument: str) -> Recipe:
 
 def _aligned(recipes: Mapping[str, Recipe], names: Sequence[str], parts: list[Part]) -> list[int]:
     chosen = [_look_up(recipes, name, "aligned").parts[-1] for name in names]
-    if len({part.column.shared for part in chosen}) > 1 or any(p.column.steps for p in chosen):
+    if len({part.column.shared for part in chosen}) > 1 or any(p.column.sequence for p in chosen):
         raise InputError(
             f"{', '.join(names)} cannot be aligned: all or none of them must be shared, "
             "and none may be in sequence_features."

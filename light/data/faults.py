@@ -30,7 +30,9 @@ _CODES: tuple[tuple[type[BaseException], core.Code], ...] = (
 
 
 def code_of(error: BaseException) -> core.Code:
-    return next((code for kind, code in _CODES if isinstance(error, kind)), core.Code.INTERNAL)
+    return next(
+        (code for error_type, code in _CODES if isinstance(error, error_type)), core.Code.INTERNAL
+    )
 
 
 @contextmanager

@@ -28,7 +28,7 @@ class Part(NamedTuple):
 
     @property
     def ragged_rank(self) -> int:
-        return (self.column.layout == Layout.RAGGED) + self.column.steps
+        return (self.column.layout == Layout.RAGGED) + self.column.sequence
 
     def spec(self, rows: int | None) -> tf.TypeSpec:
         dtype, rank = _DTYPES[self.column.value], self.ragged_rank
@@ -42,41 +42,41 @@ class Recipe(NamedTuple):
     finish: Callable[..., Any] | None = None  # takes a tensor for each part
 
 
-def recipe(name: str, spec: object, steps: bool) -> Recipe:
-    """With `steps`, the feature is a SequenceExample's feature list."""
+def recipe(name: str, spec: object, sequence: bool) -> Recipe:
+    """With `sequence`, the feature is a SequenceExample's feature list."""
     if isinstance(spec, Hashed | Number):
-        return _own(name, spec, steps)
-    if isinstance(spec, Label) and not steps:
+        return _own(name, spec, sequence)
+    if isinstance(spec, Label) and not sequence:
         return Recipe([Part(new_column(name, Value.LABEL, Layout.FIXED, non_click=spec.non_click))])
-    if isinstance(spec, tf.io.FixedLenFeature) and not steps:
+    if isinstance(spec, tf.io.FixedLenFeature) and not sequence:
         return _fixed(name, spec)
     if isinstance(spec, tf.io.FixedLenSequenceFeature):
-        return _sequence(name, spec, steps)
+        return _sequence(name, spec, sequence)
     if isinstance(spec, tf.io.VarLenFeature):
-        return Recipe([_list(name, spec.dtype, steps)], tf.RaggedTensor.to_sparse)
+        return Recipe([_list(name, spec.dtype, sequence)], tf.RaggedTensor.to_sparse)
     if isinstance(spec, tf.io.RaggedFeature):
         keys = {getattr(part, "key", None): tf.int64 for part in spec.partitions}
         keys |= {spec.value_key or name: spec.dtype}
         return _composite(
-            name, spec, keys, steps, lambda x: x.with_row_splits_dtype(spec.row_splits_dtype)
+            name, spec, keys, sequence, lambda x: x.with_row_splits_dtype(spec.row_splits_dtype)
         )
-    if isinstance(spec, tf.io.SparseFeature) and not steps:
+    if isinstance(spec, tf.io.SparseFeature) and not sequence:
         keys = dict.fromkeys(tf.nest.flatten(spec.index_key), tf.int64) | {
             spec.value_key: spec.dtype
         }
-        return _composite(name, spec, keys, steps, tf.RaggedTensor.to_sparse)
-    where = "sequence_features" if steps else "features"
+        return _composite(name, spec, keys, sequence, tf.RaggedTensor.to_sparse)
+    where = "sequence_features" if sequence else "features"
     raise InputError(f'"{name}" is given as {spec!r}, which is no spec for {where}.')
 
 
-def _own(name: str, spec: Hashed | Number, steps: bool) -> Recipe:
+def _own(name: str, spec: Hashed | Number, sequence: bool) -> Recipe:
     value, buckets = (Value.ID, spec.buckets) if isinstance(spec, Hashed) else (Value.NUMBER, 1)
     name, length = spec.column or name, spec.length
     fields: dict[str, object] = {"buckets": buckets, "lenient": spec.lenient}
     if isinstance(spec, Hashed):
         fields |= {"weighted": spec.weighted, "verbatim": spec.verbatim}
         fields["padding"] = "" if spec.padding is None else str(spec.padding)
-    if steps:  # one value a step
+    if sequence:  # one value in each entry of the feature list
 
         def finish(lists: tf.RaggedTensor) -> tf.Tensor | tf.RaggedTensor:
             if length is None:
@@ -85,12 +85,12 @@ def _own(name: str, spec: Hashed | Number, steps: bool) -> Recipe:
             last = lists[:, -length:]
             return last if spec.ragged else last.to_tensor(padding, shape=[None, length])
 
-        column = new_column(name, value, Layout.PADDED, steps=True, **fields)
+        column = new_column(name, value, Layout.PADDED, sequence=True, **fields)
         return Recipe([Part(column)], finish)
     layout, width = (Layout.RAGGED, 1) if spec.ragged else (Layout.PADDED, length or 1)
     column = new_column(name, value, layout, width=width, keep=length or 0, **fields)
     if spec.ragged or length:
-        column.or_steps, column.separators = True, spec.separator or ""
+        column.or_sequence, column.separators = True, spec.separator or ""
     return Recipe([Part(column, (length,) if length else ())])
 
 
@@ -103,28 +103,32 @@ def _fixed(name: str, spec: tf.io.FixedLenFeature) -> Recipe:
     return Recipe([Part(column, shape)])
 
 
-def _sequence(name: str, spec: tf.io.FixedLenSequenceFeature, steps: bool) -> Recipe:
-    if not (steps or spec.allow_missing):
+def _sequence(name: str, spec: tf.io.FixedLenSequenceFeature, sequence: bool) -> Recipe:
+    if not (sequence or spec.allow_missing):
         raise InputError(
             f'"{name}" needs allow_missing=True, as in tf.io.parse_example. '
             "A SequenceExample's feature list goes in sequence_features."
         )
     shape = _shape(name, spec.shape)
-    width, layout = math.prod(shape), Layout.FIXED if steps else Layout.RAGGED
-    column = new_column(name, _value(name, spec.dtype), layout, width=width, steps=steps)
-    column.steps_required = not spec.allow_missing
+    width, layout = math.prod(shape), Layout.FIXED if sequence else Layout.RAGGED
+    column = new_column(name, _value(name, spec.dtype), layout, width=width, sequence=sequence)
+    column.sequence_required = not spec.allow_missing
     padding = None if spec.default_value is None else _default(name, spec, 1)[0]
 
     def finish(lists: tf.RaggedTensor) -> tf.Tensor:
         values = tf.reshape(lists.values, [-1, *shape])
-        splits = lists.row_splits if steps else lists.row_splits // width
+        splits = lists.row_splits if sequence else lists.row_splits // width
         return tf.RaggedTensor.from_row_splits(values, splits, validate=False).to_tensor(padding)
 
     return Recipe([Part(column)], finish)
 
 
 def _composite(
-    name: str, spec: object, dtypes: dict[Any, tf.DType], steps: bool, prepare: Callable[[Any], Any]
+    name: str,
+    spec: object,
+    dtypes: dict[Any, tf.DType],
+    sequence: bool,
+    prepare: Callable[[Any], Any],
 ) -> Recipe:
     """A feature that stock TensorFlow builds from one or more lists."""
     keys = [key for key in dtypes if key is not None]
@@ -133,11 +137,11 @@ def _composite(
         tensors = dict(zip(keys, map(prepare, lists), strict=True))
         return parsing_config._construct_tensors_for_composite_features({name: spec}, tensors)[name]
 
-    return Recipe([_list(key, dtypes[key], steps) for key in keys], finish)
+    return Recipe([_list(key, dtypes[key], sequence) for key in keys], finish)
 
 
-def _list(name: str, dtype: tf.DType, steps: bool) -> Part:
-    return Part(new_column(name, _value(name, dtype), Layout.RAGGED, steps=steps))
+def _list(name: str, dtype: tf.DType, sequence: bool) -> Part:
+    return Part(new_column(name, _value(name, dtype), Layout.RAGGED, sequence=sequence))
 
 
 def _value(name: str, dtype: object) -> core.Value:

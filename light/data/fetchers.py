@@ -15,38 +15,38 @@ from light.data.stores import File, request_size
 _FIRST_READ = 256 << 10  # reads double from here, so that the first batch need not wait long
 
 
-def fetcher_for(feed: core.Feed) -> "_Bytes | _Tables":
-    source = Source.model_validate_json(feed.options)
-    return _Bytes(feed, source) if source.format == "tfrecord" else _Tables(feed, source)
+def fetcher_for(queue: core.FetchQueue) -> "_Bytes | _Tables":
+    source = Source.model_validate_json(queue.options)
+    return _Bytes(queue, source) if source.format == "tfrecord" else _Tables(queue, source)
 
 
 class _Bytes:
-    def __init__(self, feed: core.Feed, source: Source) -> None:
-        self._feed, self._source = feed, source
+    def __init__(self, queue: core.FetchQueue, source: Source) -> None:
+        self._queue, self._source = queue, source
         self._read_size = _FIRST_READ
 
     def fetch(self, file: core.File) -> None:
         split, most = file.split, request_size(file.split.url)
-        with self._source.open(File(split.url, split.size), self._feed.cancelled) as stream:
-            if file.offset and _needs_pyarrow(stream.read(12) or b""):
-                return self._unpack(stream, file)
-            stream.seek(file.offset)
-            while (offset := stream.tell()) < split.size:
-                room = memoryview(self._feed.room())[: self._read_size]
-                size = stream.readinto(room) or 0
+        with self._source.open(File(split.url, split.size), self._queue.cancelled) as opened:
+            if file.offset and _needs_pyarrow(opened.read(12) or b""):
+                return self._unpack(opened, file)
+            opened.seek(file.offset)
+            while (offset := opened.tell()) < split.size:
+                room = memoryview(self._queue.room())[: self._read_size]
+                size = opened.readinto(room) or 0
                 if offset == 0 and _needs_pyarrow(bytes(room[: min(size, 12)])):
-                    return self._unpack(stream, file)
-                self._feed.commit(size)
+                    return self._unpack(opened, file)
+                self._queue.commit(size)
                 self._read_size = min(2 * self._read_size, most)
 
-    def _unpack(self, stream: io.RawIOBase, file: core.File) -> None:
-        """Core takes what comes out for a plain file, so its offsets count unpacked bytes."""
+    def _unpack(self, opened: io.RawIOBase, file: core.File) -> None:
+        """Core sees an uncompressed file, so the offset to resume at counts unpacked bytes."""
         with damage_at(file.split.url, "its compressed data"):
-            content = lines.unpacked(stream)
+            content = lines.unpacked(opened)
             for done in range(0, file.offset, lines.BLOCK):
                 content.read(min(lines.BLOCK, file.offset - done))
-            while size := content.readinto(memoryview(self._feed.room())):
-                self._feed.commit(size)
+            while size := content.readinto(memoryview(self._queue.room())):
+                self._queue.commit(size)
 
 
 def _needs_pyarrow(head: bytes) -> bool:
@@ -55,8 +55,8 @@ def _needs_pyarrow(head: bytes) -> bool:
 
 
 class _Tables:
-    def __init__(self, feed: core.Feed, source: Source) -> None:
-        self._feed, self._source = feed, source
+    def __init__(self, queue: core.FetchQueue, source: Source) -> None:
+        self._queue, self._source = queue, source
 
     def fetch(self, file: core.File) -> None:
         try:
@@ -66,7 +66,7 @@ class _Tables:
 
     def _fetch(self, file: core.File) -> None:
         split, columns = file.split, self._source.columns
-        with self._source.open_table(File(split.url, split.size), self._feed.cancelled) as table:
+        with self._source.open_table(File(split.url, split.size), self._queue.cancelled) as table:
             if isinstance(table, ParquetFile):
                 key = columns[-1] if columns[-1].value == "KEY" else None
                 rows = table.share(split.first, split.last, key)
@@ -81,4 +81,4 @@ class _Tables:
                 ]
                 core.count_inflate(time.thread_time_ns() - counted)
                 counted = time.thread_time_ns()
-                self._feed.put_table(pa.record_batch(cast, [""] * len(cast)), first_row)
+                self._queue.put_table(pa.record_batch(cast, [""] * len(cast)), first_row)

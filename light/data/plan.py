@@ -1,11 +1,10 @@
 """Writes the plan that core's reader follows. Imports no TensorFlow."""
 
 import hashlib
-import signal
 from collections.abc import Sequence
 
 from light._native import core
-from light.data import fetch, sharding
+from light.data import fetch_threads, sharding
 from light.data.formats.arrow_types import Wanted
 from light.data.formats.cells import ListFormat
 from light.data.options import Options
@@ -14,8 +13,9 @@ from light.data.specs import check_count
 from light.data.stores import File
 from light.errors import InputError
 
-_LOCAL_BUFFER, _REMOTE_BUFFER = 1 << 20, 16 << 20
-_MOST_REMOTE_BUFFERS = 8
+_LOCAL_BUFFER = 1 << 20  # stays in the processor's cache
+_REMOTE_BUFFER = 16 << 20  # holds the largest request to a store
+_MOST_REMOTE_BUFFERS = 8  # for each stream; it gets more than two only if its store stalls
 _ANY_TYPE = ("ID", "NUMBER", "LABEL")
 
 
@@ -63,7 +63,7 @@ def make_plan(
     plan.batch_size, plan.drop_remainder = batch_size, options.drop_remainder
     plan.shuffle_buffer, plan.seed = options.shuffle_buffer, int(options.seed) % 2**64
     plan.epochs = -1 if options.epochs is None else min(options.epochs * plan.passes, 2**62)
-    plan.lanes = max(1, min(options.cycle_length, len(splits)))
+    plan.streams = max(1, min(options.cycle_length, len(splits)))
     plan.deterministic = options.deterministic
     local = all(file.url.startswith("/") for file in files)
     tuned = _LOCAL_BUFFER if local else _REMOTE_BUFFER
@@ -77,9 +77,7 @@ def make_plan(
     except core.Error as error:
         raise InputError(str(error)) from None
 
-    fetch.start()
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        core.watch_interrupts()
+    fetch_threads.start()
     return plan
 
 
@@ -88,7 +86,7 @@ def _wanted(column: core.Column) -> Wanted:
     value = "NUMBER" if column.lenient else column.value.name
     lists = ListFormat(column.separators, column.weighted)
     return Wanted(
-        column.name, value, listed, column.steps, bool(column.fill), lists, column.verbatim
+        column.name, value, listed, column.sequence, bool(column.fill), lists, column.verbatim
     )
 
 
@@ -96,7 +94,7 @@ def _order_id(plan: core.Plan) -> int:
     """Covers all that decides the order. A log that moved to another folder is the same log."""
     splits = [(s.url.rpartition("/")[2], s.size, s.first, s.last) for s in plan.splits]
     subset = plan.subset_first, plan.subset_last
-    facts: tuple = splits, subset, plan.group_by, plan.shuffle_buffer, plan.seed, plan.lanes
+    facts: tuple = splits, subset, plan.group_by, plan.shuffle_buffer, plan.seed, plan.streams
     if plan.passes * plan.parts > 1:
         facts += plan.passes, plan.part, plan.parts
     return int.from_bytes(hashlib.blake2b(ascii(facts).encode(), digest_size=8).digest())

@@ -74,11 +74,11 @@ def estimate_rows(files: Files, format: str | Csv | None = None) -> int:
     # By bytes, since most parts of a log may be empty.
     ends = np.cumsum([file.size for file in listed])
     spots = (np.arange(_ESTIMATED_FILES) + 0.5) * ends[-1] / _ESTIMATED_FILES
-    places, counts = np.unique(np.searchsorted(ends, spots), return_counts=True)
+    indices, counts = np.unique(np.searchsorted(ends, spots), return_counts=True)
     chosen = {file: file.size for file in listed if file.size}
     if len(chosen) > _ESTIMATED_FILES:
         shares = counts * ends[-1] / _ESTIMATED_FILES
-        chosen = {listed[place]: share for place, share in zip(places, shares, strict=True)}
+        chosen = {listed[index]: share for index, share in zip(indices, shares, strict=True)}
     return round(sum(_estimate(source, file) * size / file.size for file, size in chosen.items()))
 
 
@@ -86,7 +86,7 @@ def with_text_lists(
     columns: list[core.Column], files: list[File], options: Options
 ) -> list[core.Column]:
     """Gives a separator to each list that the first Examples hold as one string of text."""
-    unsettled = [column for column in columns if column.or_steps and not column.separators]
+    unsettled = [column for column in columns if column.or_sequence and not column.separators]
     file = next((file for file in files if file.size), None)
     if unsettled and file:
         source = Source(format="tfrecord", timeout=options.timeout)

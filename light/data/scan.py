@@ -11,7 +11,7 @@ import pyarrow as pa
 from light.data.faults import DamageError, report
 from light.data.formats import arrow_types, examples
 from light.data.formats.raw import RawFile, open_raw
-from light.data.picks import GOLDEN, Picks
+from light.data.reservoir import GOLDEN, Reservoir
 from light.data.source import Source
 from light.data.stores import File
 
@@ -85,7 +85,7 @@ def scan(
 ) -> Scan:
     """Reads segments from all over the log, until it has read enough and has seen both classes."""
     seen = [FileColumns(file) for file in files]
-    picks, schemaless = Picks(rows, EACH_CLASS if label else 0), set()
+    reservoir, schemaless = Reservoir(rows, EACH_CLASS if label else 0), set()
     stretches: dict[_Segment, list[np.ndarray]] = {}
     read_bytes, counted = 0.0, np.zeros(2)
     for segment in _spread(_segments(files, source)):
@@ -94,7 +94,7 @@ def scan(
             with open_raw(source, file, columns) as raw:
                 for piece in raw.pieces(segment.part, segment.parts):
                     labels = piece.labels(label) if label else np.zeros(piece.rows)
-                    picks.offer(piece, labels, segment.file)
+                    reservoir.offer(piece, labels, segment.file)
                     both = np.stack([np.ones(piece.rows), labels == 1], axis=1)
                     own.append(np.add.reduceat(both, np.arange(0, piece.rows, STRETCH)))
                     counted += own[-1].sum(axis=0)
@@ -106,7 +106,7 @@ def scan(
         has_both = not label or min(counted[1], counted[0] - counted[1]) >= EACH_CLASS
         if len(stretches) >= _LEAST_SEGMENTS and read_bytes >= _LEAST_BYTES and has_both:
             break
-    table, is_fair, labels = picks.finish()
+    table, is_fair, labels = reservoir.finish()
     record_bytes = 0.0
     if source.format == "tfrecord" and len(table):
         record_bytes = table[examples.RECORD].nbytes / len(table)

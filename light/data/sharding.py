@@ -1,4 +1,4 @@
-"""Divides files among parts."""
+"""Divides files among shards."""
 
 import os
 from bisect import bisect_left
@@ -12,22 +12,22 @@ from light.data.stores import File
 SCALE = 2**64
 """A share of a file is a range of the numbers below this."""
 
-_SLACK = 50  # a cut moves by up to 1/50 of a part, if that spares a file
+_SLACK = 50  # a cut moves by up to 1/50 of a shard, if then no file has to be split
 
 
 def splits(files: Sequence[File], index: int, count: int) -> list[core.Split]:
-    """Lays the files end to end and cuts that line into `count` nearly equal parts.
+    """Lays the files end to end and cuts that line into `count` nearly equal shards.
 
-    So a part has whole files, and shares of at most two more.
+    So a shard has whole files, and shares of at most two more.
     """
     edges = [0, *accumulate(max(file.size, 1) * count for file in files)]
-    part = edges[-1] // count
+    length = edges[-1] // count
 
     def cut(number: int) -> int:
-        exact = number * part
+        exact = number * length
         after = bisect_left(edges, exact)
         edge = min(edges[max(after - 1, 0) : after + 1], key=lambda edge: abs(edge - exact))
-        return edge if abs(edge - exact) * _SLACK <= part else exact
+        return edge if abs(edge - exact) * _SLACK <= length else exact
 
     low, high = cut(index), cut(index + 1)
     result = []

@@ -9,7 +9,7 @@ REQUEST_SPLITS = "light/request_splits"
 """The key of a batch's int64 [requests + 1] row splits, present when `shared` is given."""
 
 POSITION = "light/position"
-"""The key of the reader's place after a batch, present with `positions=True`."""
+"""The key of the reader's position after a batch, present with `positions=True`."""
 
 FILE, ROW = "light/file", "light/row"
 """The keys of each row's file, as an index into `list_files`, and its number there from 0."""

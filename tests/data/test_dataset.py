@@ -1,6 +1,7 @@
 """The reader as an ordinary tf.data.Dataset, and as a good citizen of its process."""
 
 import gc
+import signal
 import subprocess
 import sys
 import time
@@ -97,6 +98,70 @@ def run(script, *arguments):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def test_reading_leaves_the_process_as_it_was(tmp_path):
+    rows = [{"i": i} for i in range(5000)]
+    paths = [write_rows(tmp_path / kind, rows, kind) for kind in ("gzip", "parquet", "csv")]
+    script = """
+import ctypes, gc, logging, os, random, signal, sys
+import numpy, tensorflow, light
+
+def native_handler(number):  # `signal.getsignal` does not see what native code installs
+    action = (ctypes.c_void_p * 32)()
+    ctypes.CDLL(None).sigaction(number, None, action)
+    return action[0]
+
+def state():
+    handlers = [(signal.getsignal(n), native_handler(n)) for n in signal.Signals]
+    levels = [logging.getLogger(name).level for name in (None, "light", "tensorflow")]
+    seeds = random.getstate(), numpy.random.get_state()[1].tolist()
+    return handlers, dict(os.environ), levels, seeds, gc.isenabled(), gc.get_freeze_count()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+before = state()
+for path in sys.argv[1:]:
+    light.data.sample(path, columns=["i"])
+    list(light.data.read([path] * 4, {"i": light.data.Number()}, 10**5, shuffle_buffer=999))
+assert state() == before
+"""
+    assert run(script, *paths) == ""
+
+
+STALLED = """
+import signal, sys, time, light
+from light.data import fetchers
+
+def stall(self, file, fetch=fetchers._Bytes.fetch):
+    time.sleep(0.3)
+    print("waiting", flush=True)
+    time.sleep(float(sys.argv[3]))
+    fetch(self, file)
+
+fetchers._Bytes.fetch = stall
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+batches = light.data.records(sys.argv[1], 999)
+if sys.argv[2] == "own":
+    signal.signal(signal.SIGINT, lambda *_: None)
+try:
+    print(len(next(iter(batches))))
+except BaseException as error:  # TensorFlow may wrap it in a RuntimeError
+    print("interrupted" if "KeyboardInterrupt" in repr(error) else error)
+"""
+
+
+@pytest.mark.parametrize(
+    ("handler", "stall", "outcome"), [("default", "999", "interrupted"), ("own", "1", "256")]
+)
+def test_ctrl_c_ends_a_wait_unless_the_program_handles_it(log, handler, stall, outcome):
+    command = [sys.executable, "-c", STALLED, log, handler, stall]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline() == "waiting\n"
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=30)[0] == f"{outcome}\n"
+        finally:
+            process.kill()
 
 
 def test_python_exits_with_readers_running(tmp_path):

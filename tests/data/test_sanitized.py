@@ -122,7 +122,7 @@ def test_fuzzed_examples_parse_as_in_stock(tmp_path, isa):
     others = [("i", "ID", "PADDED", {}), ("s", "ID", "PADDED", {}), ("f", "NUMBER", "PADDED", {})]
     others += [(n, "ID", "PADDED", {"width": 5, "keep": 5, "shared": True}) for n in "ifs"]
     others += [("steps", "ID", "RAGGED", {"steps": True})]
-    others += [("steps", value, "RAGGED", {"or_steps": True}) for value in ("ID", "NUMBER")]
+    others += [("steps", value, "RAGGED", {"or_sequence": True}) for value in ("ID", "NUMBER")]
     others += [(n, value, "PADDED", {"lenient": True}) for n in "fs" for value in ("ID", "NUMBER")]
     jobs = [(files, strict, 1, {"cycle_length": 1}, len(records)) for files in (path, alone)]
     grouped = {"group_by": "i", "on_corrupt": "skip"}

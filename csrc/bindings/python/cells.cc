@@ -1,12 +1,13 @@
 // Core's reading of text and of Examples, for cells that Python holds in Arrow arrays.
+#include "text/cells.h"
+
 #include <pybind11/numpy.h>
 
 #include <cmath>
 
-#include "reader/assembler.h"
-#include "reader/locate.h"
-#include "text/cells.h"
 #include "bindings/python/module.h"
+#include "reader/assembler.h"
+#include "reader/feature_locator.h"
 
 namespace light {
 namespace {
@@ -65,7 +66,7 @@ py::object WithoutZeroFractions(const Strings& ids) {
   return ToStrings(views.data(), views.size());
 }
 
-// The numbers, and which cells are none.
+// The numbers, and which cells hold no number.
 py::tuple ToNumbers(const Strings& cells, bool labels) {
   const std::vector<std::string_view> views = Views(cells);
   py::array_t<double> numbers(views.size());
@@ -80,7 +81,7 @@ py::tuple ToNumbers(const Strings& cells, bool labels) {
   return py::make_tuple(numbers, bad);
 }
 
-// The plan's columns of these records of one file, whose numbers and offsets errors name.
+// Decodes the plan's columns from records of one file. Their numbers and offsets are for errors.
 py::list DecodeExamples(const Plan& plan, const Split& split, const Strings& records,
                         const Offsets& numbers, const Offsets& offsets) {
   std::string padded(reinterpret_cast<const char*>(records.second.data()), records.second.size());
@@ -122,7 +123,7 @@ void BindCells(py::module_& module) {
   module.def("without_zero_fractions", WithoutZeroFractions);
   module.def("to_numbers", ToNumbers);
   module.def("decode_examples", DecodeExamples);
-  module.def("survey", [](const Strings& records) { return Survey(Views(records)); });
+  module.def("feature_types", [](const Strings& records) { return FeatureTypes(Views(records)); });
   module.attr("FEATURE_LIST") = kFeatureList;
 }
 

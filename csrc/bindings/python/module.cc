@@ -1,10 +1,9 @@
 #include "bindings/python/module.h"
 
-#include "reader/codecs.h"
 #include "base/counters.h"
 #include "base/error.h"
+#include "reader/codecs.h"
 #include "reader/frame.h"
-#include "base/interrupt.h"
 
 namespace {
 
@@ -38,7 +37,6 @@ PYBIND11_MODULE(core, module) {
       .value("DATA_LOSS", Code::kDataLoss);
   py::register_exception<Error>(module, "Error");
 
-  module.def("watch_interrupts", WatchInterrupts);
   module.def("starts_with_record", frame::HasHeader);
   module.def("inflated_size", InflatedSize);
   module.def("read_counters", ReadCounters);
@@ -48,7 +46,7 @@ PYBIND11_MODULE(core, module) {
   });
   module.def("count_inflate", [](int64_t time) { Add(Counter::kInflate, time); });
   BindPlan(module);
-  BindFeed(module);
+  BindFetchQueue(module);
   BindReader(module);
   BindCells(module);
 }

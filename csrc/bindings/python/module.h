@@ -10,7 +10,7 @@ namespace light {
 namespace py = pybind11;
 
 void BindPlan(py::module_& module);
-void BindFeed(py::module_& module);
+void BindFetchQueue(py::module_& module);
 void BindReader(py::module_& module);
 void BindCells(py::module_& module);
 

@@ -1,9 +1,9 @@
 #include "reader/plan.h"
 
 #include "base/archive.h"
+#include "bindings/python/module.h"
 #include "reader/block.h"
 #include "reader/position.h"
-#include "bindings/python/module.h"
 
 namespace light {
 
@@ -48,9 +48,9 @@ void BindPlan(py::module_& module) {
             return std::vector<py::bytes>(column.fill.begin(), column.fill.end());
           },
           [](Column& column, std::vector<std::string> fill) { column.fill = std::move(fill); })
-      .def_readwrite("steps", &Column::steps)
-      .def_readwrite("steps_required", &Column::steps_required)
-      .def_readwrite("or_steps", &Column::or_steps)
+      .def_readwrite("sequence", &Column::sequence)
+      .def_readwrite("sequence_required", &Column::sequence_required)
+      .def_readwrite("or_sequence", &Column::or_sequence)
       .def_readwrite("separators", &Column::separators)
       .def_readwrite("weighted", &Column::weighted)
       .def_readwrite("verbatim", &Column::verbatim)
@@ -80,7 +80,7 @@ void BindPlan(py::module_& module) {
       .def_readwrite("passes", &Plan::passes)
       .def_readwrite("part", &Plan::part)
       .def_readwrite("parts", &Plan::parts)
-      .def_readwrite("lanes", &Plan::lanes)
+      .def_readwrite("streams", &Plan::streams)
       .def_readwrite("deterministic", &Plan::deterministic)
       .def_readwrite("order_id", &Plan::order_id)
       .def_readwrite("start", &Plan::start)

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "base/archive.h"
-#include "reader/reader.h"
 #include "bindings/tensorflow/element.h"
+#include "reader/reader.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 

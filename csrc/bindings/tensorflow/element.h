@@ -14,9 +14,9 @@ namespace light {
 
 namespace tf = tensorflow;
 
-class LentBuffer final : public tf::TensorBuffer {
+class OutputBuffer final : public tf::TensorBuffer {
  public:
-  LentBuffer(Buffer buffer, size_t size)
+  OutputBuffer(Buffer buffer, size_t size)
       : TensorBuffer(buffer.data()), buffer_(std::move(buffer)), size_(size) {}
   size_t size() const override { return size_; }
   TensorBuffer* root_buffer() override { return this; }
@@ -37,8 +37,8 @@ inline tf::Tensor ToTensor(Output& output, const tf::PartialTensorShape& known =
   const tf::TensorShape shape(sizes);
   if (output.type != Output::Type::kBytes) {
     const tf::DataType type = output.type == Output::Type::kFloat ? tf::DT_FLOAT : tf::DT_INT64;
-    auto* lent = new LentBuffer(std::move(output.buffer), output.count * tf::DataTypeSize(type));
-    return {type, shape, tf::core::RefCountPtr<tf::TensorBuffer>(lent)};
+    auto* owner = new OutputBuffer(std::move(output.buffer), output.count * tf::DataTypeSize(type));
+    return {type, shape, tf::core::RefCountPtr<tf::TensorBuffer>(owner)};
   }
   tf::Tensor tensor(tf::DT_STRING, shape);
   tf::tstring* strings = tensor.flat<tf::tstring>().data();
@@ -51,7 +51,7 @@ inline tf::Tensor ToTensor(Output& output, const tf::PartialTensorShape& known =
   return tensor;
 }
 
-// Each vector has one entry a tensor.
+// Each vector has an entry for each tensor of an element.
 struct ElementLayout {
   tf::DataTypeVector types;
   std::vector<tf::PartialTensorShape> shapes;

@@ -13,7 +13,7 @@ from light.data.formats import cells
 from light.data.formats.cells import ListFormat, is_text
 from light.errors import InputError
 
-_NATIVE = {kind.id for kind in (pa.int64(), pa.float32(), pa.float64(), pa.string(), pa.binary())}
+_NATIVE = {dtype.id for dtype in (pa.int64(), pa.float32(), pa.float64(), pa.string(), pa.binary())}
 _LIST = pa.list_(pa.null()).id
 _WHOLE_DECIMALS = pa.decimal128(38, 0), pa.decimal256(76, 0)
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -25,7 +25,7 @@ class Wanted(NamedTuple):
     name: str
     value: str  # the name of a core.Value; KEY to group rows by; ANY for the type that it has
     listed: bool = False  # a cell may hold several values
-    steps: bool = False  # a row holds a list of cells
+    sequence: bool = False  # a row holds a list of cells
     optional: bool = False  # it has a default, so no file needs to have it
     lists: ListFormat = ListFormat()  # if it is text
     verbatim: bool = False  # ids in text are as they are written
@@ -40,15 +40,15 @@ def find(name: str, names: Collection[str]) -> str | None:
 
 
 def conform(array: pa.Array, wanted: Wanted, url: str) -> pa.Array:
-    kind = array.type
-    if wanted.value != "KEY" and kind.id == _LIST:
-        kind = kind.value_type
-    if kind.id in _NATIVE and not wanted.steps:
+    dtype = array.type
+    if wanted.value != "KEY" and dtype.id == _LIST:
+        dtype = dtype.value_type
+    if dtype.id in _NATIVE and not wanted.sequence:
         return array
     try:
         if wanted.value == "KEY":
             return _values(array, "ID")
-        if not wanted.steps:
+        if not wanted.sequence:
             return _cells(array, wanted.value)
         if types.is_null(array.type):
             return array.cast(pa.list_(pa.int64()))
@@ -59,15 +59,20 @@ def conform(array: pa.Array, wanted: Wanted, url: str) -> pa.Array:
         ) from error
 
 
-def is_list(kind: pa.DataType) -> bool:
-    return hasattr(kind, "value_field") and not types.is_map(kind)
+def is_list(dtype: pa.DataType) -> bool:
+    return hasattr(dtype, "value_field") and not types.is_map(dtype)
 
 
-def holds_text_lists(kind: pa.DataType, wanted: Wanted) -> bool:
+def holds_text_lists(dtype: pa.DataType, wanted: Wanted) -> bool:
     """Whether a column of a format with types has to be split to give the lists that are wanted."""
-    if not wanted.listed or wanted.steps or wanted.value not in ("ID", "NUMBER") or is_list(kind):
+    if (
+        not wanted.listed
+        or wanted.sequence
+        or wanted.value not in ("ID", "NUMBER")
+        or is_list(dtype)
+    ):
         return False
-    return is_text(kind) and ("string" in str(kind) or bool(wanted.lists.separator))
+    return is_text(dtype) and ("string" in str(dtype) or bool(wanted.lists.separator))
 
 
 def to_numbers(array: pa.Array, labels: bool = False) -> np.ndarray:
@@ -93,14 +98,14 @@ def flat(batch: pa.RecordBatch) -> pa.RecordBatch:
 def roots(schema: pa.Schema) -> dict[str, str]:
     """For each column that `flat` gives, the one that it comes from."""
     found: dict[str, str] = {}
-    for name, kind in zip(schema.names, schema.types, strict=True):
-        leaves = _leaves(name, pa.nulls(0, kind)) if _has_fields(kind) else [(name, None)]
+    for name, dtype in zip(schema.names, schema.types, strict=True):
+        leaves = _leaves(name, pa.nulls(0, dtype)) if _has_fields(dtype) else [(name, None)]
         found |= {leaf: name for leaf, _ in leaves}
     return found
 
 
-def _has_fields(kind: pa.DataType) -> bool:
-    return _has_fields(kind.value_type) if is_list(kind) else types.is_struct(kind)
+def _has_fields(dtype: pa.DataType) -> bool:
+    return _has_fields(dtype.value_type) if is_list(dtype) else types.is_struct(dtype)
 
 
 def _leaves(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
@@ -116,23 +121,23 @@ def _leaves(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
 
 def plain(array: pa.Array) -> pa.Array:
     """In a type that every Arrow function takes. Lists of lists are joined, as in reading."""
-    kind = array.type
-    if kind.id in _NATIVE:
+    dtype = array.type
+    if dtype.id in _NATIVE:
         return array
-    if is_list(kind):
+    if is_list(dtype):
         items = plain(array.flatten())
         if is_list(items.type):
             return _with_items(array, items.flatten(), _offsets(items))
         return _with_items(array, items)
-    if types.is_dictionary(kind):
+    if types.is_dictionary(dtype):
         return plain(array.dictionary).take(array.indices)
-    if isinstance(kind, pa.UuidType):
+    if isinstance(dtype, pa.UuidType):
         return _uuid_text(array.storage)
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(dtype, pa.BaseExtensionType):
         return plain(array.storage)
-    if is_text(kind):
-        return array.cast(pa.string() if "string" in str(kind) else pa.binary())
-    return array.cast(pa.float32()) if types.is_float16(kind) else array
+    if is_text(dtype):
+        return array.cast(pa.string() if "string" in str(dtype) else pa.binary())
+    return array.cast(pa.float32()) if types.is_float16(dtype) else array
 
 
 def join(parts: Sequence[pa.Table], rows: Sequence[int] | np.ndarray) -> pa.Table:
@@ -155,8 +160,8 @@ def join(parts: Sequence[pa.Table], rows: Sequence[int] | np.ndarray) -> pa.Tabl
 
 
 def _join(pieces: list[pa.Array]) -> pa.Array:
-    kinds = list(dict.fromkeys(piece.type for piece in pieces if not types.is_null(piece.type)))
-    if len(kinds) > 1 and any(map(is_list, kinds)):
+    dtypes = list(dict.fromkeys(piece.type for piece in pieces if not types.is_null(piece.type)))
+    if len(dtypes) > 1 and any(map(is_list, dtypes)):
         lists = [piece if is_list(piece.type) else as_lists(piece) for piece in pieces]
         lengths = pa.concat_arrays([pc.list_value_length(part) for part in lists])
         offsets = np.append(0, np.cumsum(lengths.fill_null(0)))
@@ -164,15 +169,15 @@ def _join(pieces: list[pa.Array]) -> pa.Array:
         return pa.ListArray.from_arrays(
             pa.array(offsets, pa.int32()), items, mask=lengths.is_null()
         )
-    if len(kinds) <= 1 or any(map(types.is_nested, kinds)):  # what cannot be read may be left out
-        kind = next(iter(kinds), pa.null())
-        return pa.concat_arrays([p if p.type == kind else pa.nulls(len(p), kind) for p in pieces])
-    if not all(types.is_temporal(kind) for kind in kinds):
+    if len(dtypes) <= 1 or any(map(types.is_nested, dtypes)):  # what cannot be read may be left out
+        dtype = next(iter(dtypes), pa.null())
+        return pa.concat_arrays([p if p.type == dtype else pa.nulls(len(p), dtype) for p in pieces])
+    if not all(types.is_temporal(dtype) for dtype in dtypes):
         pieces = [_values(p, "ANY") if types.is_boolean(p.type) else p for p in pieces]
     with suppress(pa.ArrowException):
         parts = [pa.table([piece], [""]) for piece in pieces]
         return pa.concat_tables(parts, promote_options="permissive").column(0).combine_chunks()
-    if any(map(types.is_binary, kinds)):  # numbers here, text there
+    if any(map(types.is_binary, dtypes)):  # numbers here, text there
         pieces = [p if types.is_binary(p.type) else p.cast(pa.string()) for p in pieces]
         with suppress(pa.ArrowInvalid):
             return pa.concat_arrays([piece.cast(pa.string()) for piece in pieces])
@@ -218,31 +223,31 @@ def _with_items(lists: pa.Array, items: pa.Array, starts: np.ndarray | None = No
 
 
 def _values(array: pa.Array, value: str) -> pa.Array:
-    kind, fractional = array.type, value in ("FLOAT", "NUMBER")
-    if kind.id in _NATIVE:
+    dtype, fractional = array.type, value in ("FLOAT", "NUMBER")
+    if dtype.id in _NATIVE:
         return array
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(dtype, pa.BaseExtensionType):
         return _values(plain(array) if value == "ID" else array.storage, value)
-    if types.is_dictionary(kind):
+    if types.is_dictionary(dtype):
         return _values(array.dictionary, value).take(array.indices)
-    if types.is_null(kind):
+    if types.is_null(dtype):
         return array.cast(pa.binary() if value == "BYTES" else pa.int64())
-    if types.is_temporal(kind):
-        ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64()).cast(pa.int64())
+    if types.is_temporal(dtype):
+        ticks = array.view(pa.int32() if dtype.bit_width == 32 else pa.int64()).cast(pa.int64())
         if not fractional:
             return ticks
         per_second = (
-            1 / 86400 if types.is_date32(kind) else _PER_SECOND[getattr(kind, "unit", "ms")]
+            1 / 86400 if types.is_date32(dtype) else _PER_SECOND[getattr(dtype, "unit", "ms")]
         )
         return pc.divide(ticks.cast(pa.float64(), safe=False), per_second)
-    if types.is_decimal(kind) and kind.scale:
+    if types.is_decimal(dtype) and dtype.scale:
         with suppress(pa.ArrowInvalid):  # it has fractions
-            return _values(array.cast(_WHOLE_DECIMALS[kind.bit_width > 128]), value)
-    if types.is_floating(kind) or (types.is_decimal(kind) and (fractional or kind.scale)):
+            return _values(array.cast(_WHOLE_DECIMALS[dtype.bit_width > 128]), value)
+    if types.is_floating(dtype) or (types.is_decimal(dtype) and (fractional or dtype.scale)):
         return array.cast(pa.float64())
-    if types.is_uint64(kind) or types.is_decimal(kind):  # these may not fit an int64
+    if types.is_uint64(dtype) or types.is_decimal(dtype):  # these may not fit an int64
         target = pa.string() if value == "ID" else pa.float64() if fractional else pa.int64()
         return array.cast(target, safe=not fractional)
-    if types.is_integer(kind) or types.is_boolean(kind):
+    if types.is_integer(dtype) or types.is_boolean(dtype):
         return array.cast(pa.int64())
     return array.cast(pa.binary())

@@ -24,11 +24,11 @@ class BadValueError(Exception):
     """Holds a cell's index, and what is wrong with it."""
 
 
-def is_text(kind: pa.DataType) -> bool:
+def is_text(dtype: pa.DataType) -> bool:
     """Whether a value of this type, or each entry of a list of this type, is a string."""
-    while hasattr(kind, "value_type") and not pa.types.is_map(kind):
-        kind = kind.value_type
-    return not pa.types.is_nested(kind) and ("string" in str(kind) or "binary" in str(kind))
+    while hasattr(dtype, "value_type") and not pa.types.is_map(dtype):
+        dtype = dtype.value_type
+    return not pa.types.is_nested(dtype) and ("string" in str(dtype) or "binary" in str(dtype))
 
 
 def as_text(array: pa.Array) -> pa.Array | None:
@@ -52,13 +52,13 @@ def to_core(text: pa.Array) -> Strings:
     return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
 
 
-def from_core(strings: Strings, kind: pa.DataType) -> pa.Array:
-    """`kind` is string, binary or large binary. Empty strings become null."""
+def from_core(strings: Strings, dtype: pa.DataType) -> pa.Array:
+    """`dtype` is string, binary or large binary. Empty strings become null."""
     offsets, data = strings
     valid = np.packbits(np.diff(offsets) > 0, bitorder="little")
     buffers = [pa.py_buffer(part) for part in (valid, offsets, data)]
-    large = pa.large_string() if kind == pa.string() else pa.large_binary()
-    return pa.Array.from_buffers(large, len(offsets) - 1, buffers).cast(kind)
+    large = pa.large_string() if dtype == pa.string() else pa.large_binary()
+    return pa.Array.from_buffers(large, len(offsets) - 1, buffers).cast(dtype)
 
 
 def split(text: pa.Array, format: ListFormat, checked: bool = True) -> pa.ListArray:

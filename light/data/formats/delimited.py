@@ -106,9 +106,9 @@ class CsvFile(TableFile):
         self._lines, self._options, self._skip = Lines(url, stream), options, skip_corrupt
         self._layout = _layout(self._lines.head, options)
         super().__init__(url, [name.strip() for name in self._layout.names])
-        self._places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.stored):
-            self._places.setdefault(name, []).append(place)
+        self._indices: dict[str, list[int]] = {}
+        for index, name in enumerate(self.stored):
+            self._indices.setdefault(name, []).append(index)
 
     def estimate_rows(self) -> float:
         has_rows = self._layout.rows or (self._options.names and self._lines.head.strip())
@@ -117,7 +117,7 @@ class CsvFile(TableFile):
     def check_header(self) -> None:
         """A header has a word above a column of numbers. pandas numbers the columns from 0."""
         names = [name for name in self.stored if name]
-        if self._options.names or names == [str(place) for place in range(len(names))]:
+        if self._options.names or names == [str(index) for index in range(len(names))]:
             return
         above_numbers = [
             _are_numbers([name])
@@ -144,12 +144,12 @@ class CsvFile(TableFile):
         return marks.pop() if len(marks) == 1 else None
 
     def read(self, names: Sequence[str] | None, rows: range | None = None) -> Batches:
-        names = [name for name in names or self._places if name and name in self._places]
-        if twice := [name for name in names if len(self._places[name]) > 1]:
+        names = [name for name in names or self._indices if name and name in self._indices]
+        if twice := [name for name in names if len(self._indices[name]) > 1]:
             raise InputError(f'{self.url} has two columns called "{twice[0]}".')
         row, spaced = 0, self.stored != self._layout.names  # around the separators
         for batch in self._text_batches():
-            batch = batch.select([self._places[name][0] for name in names]).rename_columns(names)
+            batch = batch.select([self._indices[name][0] for name in names]).rename_columns(names)
             if spaced and names:
                 trimmed = map(pc.ascii_trim_whitespace, batch.columns)
                 batch = pa.record_batch(
@@ -224,7 +224,7 @@ class CsvFile(TableFile):
 
     @cached_property
     def _schema(self) -> pa.Schema:
-        return pa.schema((str(place), pa.string()) for place in range(len(self.stored)))
+        return pa.schema((str(index), pa.string()) for index in range(len(self.stored)))
 
     def _data_rows(self, batch: pa.RecordBatch, block: bytes, line: int) -> pa.RecordBatch:
         """Without empty rows, and without the headers of parts that were merged into one file."""

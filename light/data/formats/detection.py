@@ -67,8 +67,8 @@ def detect(files: Sequence[File], columns: Collection[str], timeout: float) -> s
         content = inflated(head, _HEAD)[0][:_HEAD]
         if format := _proven(content):
             return format
-        if kind := next((k for k, sign in _NOT_READ.items() if re.match(sign, content)), None):
-            refusal = refusal or f"{file.url} is {kind}"
+        if other := next((k for k, sign in _NOT_READ.items() if re.match(sign, content)), None):
+            refusal = refusal or f"{file.url} is {other}"
         elif format := next((f for f, e in _ENDINGS.items() if re.search(rf"\.{e}$", name)), None):
             return format
         elif "tfrec" not in name:

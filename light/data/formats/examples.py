@@ -23,7 +23,7 @@ _BYTES, _FLOAT = 1, 2  # field numbers of the kinds of a Feature
 
 
 def pieces(source: Source, file: File) -> Iterator[pa.Table]:
-    """The file's records, each with its place."""
+    """The file's records, each with its number, its offset and its file."""
     on_corrupt = "skip" if source.skip_corrupt else "raise"
     options = Options(threads=1, buffer_size=_HEAD, timeout=source.timeout, on_corrupt=on_corrupt)
     plan = make_plan([file], None, _PIECE_ROWS, options)
@@ -33,9 +33,9 @@ def pieces(source: Source, file: File) -> Iterator[pa.Table]:
         for [(offsets, data)] in core.Reader(plan):
             records = cells.from_core((offsets, data), pa.large_binary())
             numbers = np.arange(len(records))
-            places = offset + offsets[:-1] + _FRAME * numbers
+            starts = offset + offsets[:-1] + _FRAME * numbers
             url = pa.DictionaryArray.from_arrays(np.zeros(len(records), np.int32), [file.url])
-            yield pa.table({RECORD: records, NUMBER: number + numbers, _OFFSET: places, _URL: url})
+            yield pa.table({RECORD: records, NUMBER: number + numbers, _OFFSET: starts, _URL: url})
             number, offset = number + len(records), offset + offsets[-1] + _FRAME * len(records)
     except core.Error as error:
         raise InputError(str(error)) from None
@@ -51,8 +51,8 @@ def estimate_rows(source: Source, file: File) -> float:
     return records * len(content) / offset * file.size / stored if records else 0
 
 
-def survey(records: pa.Table) -> dict[str, set[int]]:
-    return core.survey(cells.to_core(records[RECORD].combine_chunks()))
+def feature_types(records: pa.Table) -> dict[str, set[int]]:
+    return core.feature_types(cells.to_core(records[RECORD].combine_chunks()))
 
 
 def labels(records: pa.Table, name: str) -> np.ndarray:
@@ -77,14 +77,14 @@ def to_columns(records: pa.Table, names: Collection[str] | None) -> pa.Table:
 
 def _features(records: pa.Table, names: Collection[str] | None) -> pa.Table:
     """A feature is a list column if it is a feature list, or ever holds several values."""
-    surveyed = survey(records)
+    surveyed = feature_types(records)
     kinds = {n: surveyed[n] for n in (surveyed if names is None else names) if n in surveyed}
     columns = [
         new_column(
             name,
             _value(records, name, seen),
             core.Layout.RAGGED,
-            or_steps=core.FEATURE_LIST in seen,
+            or_sequence=core.FEATURE_LIST in seen,
         )
         for name, seen in kinds.items()
     ]

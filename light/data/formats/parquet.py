@@ -80,8 +80,8 @@ class ParquetFile(TableFile):
     def _read_group(self, index: int, names: list[str]) -> Iterator[pa.RecordBatch]:
         group = self._metadata.row_group(index)
         roots = {name.partition(".")[0] for name in names}
-        places = [i for i, path in enumerate(self._paths) if path.partition(".")[0] in roots]
-        chunks = list(map(group.column, places))
+        indices = [i for i, path in enumerate(self._paths) if path.partition(".")[0] in roots]
+        chunks = list(map(group.column, indices))
         values = sum(chunk.num_values for chunk in chunks)
         size = max(1, PIECE_VALUES * group.num_rows // max(values, 8 * group.num_rows))
         self._chunks.expect(map(_extent, chunks))

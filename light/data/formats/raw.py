@@ -41,7 +41,7 @@ class RawFile:
         for records in examples.pieces(self._source, self._file):
             some = records.take(np.arange(0, len(records), -(-len(records) // _SURVEYED)))
             self.rows += len(some)
-            for name, kinds in examples.survey(some).items():
+            for name, kinds in examples.feature_types(some).items():
                 self.names[name] = bool(kinds) or self.names.get(name, False)
             yield self._piece(records)
 

@@ -41,7 +41,7 @@ class TextColumn:
     def read(self, text: pa.Array, wanted: Wanted, first_row: int) -> pa.Array:
         lists = None
         try:
-            if not (wanted.listed or wanted.steps):
+            if not (wanted.listed or wanted.sequence):
                 return self._values(self._in_plain_notation(text, wanted), wanted)
             lists = cells.split(text, wanted.lists)
             values = self._values(lists.values, wanted)

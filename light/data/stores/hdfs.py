@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 from pyarrow import fs
@@ -37,17 +38,29 @@ def _has_libhdfs() -> bool:
 
 
 def _connect_libhdfs(url: str | None) -> fs.FileSystem:
-    # The JVM reads both variables once, as the first connection starts it.
+    with ExitStack() as undo:
+        for name, value in _jvm_variables().items():
+            if name in os.environ:
+                undo.callback(os.environ.update, {name: os.environ[name]})
+            else:
+                undo.callback(os.environ.pop, name, None)
+            os.environ[name] = value
+        # With zeros, the port comes from the URL and the replication from the site's settings.
+        return fs.HadoopFileSystem(url or "default", port=0, replication=0, extra_conf=_SETTINGS)
+
+
+def _jvm_variables() -> dict[str, str]:
+    """What the environment lacks. libhdfs reads it once, as the first connection starts Java."""
+    variables = {}
     classpath = os.environ.get("CLASSPATH", "")
     hadoop = Path(os.environ.get("HADOOP_HOME", "/usr"), "bin", "hadoop")
     if "hadoop" not in classpath and hadoop.exists():
         jars = subprocess.check_output([hadoop, "classpath", "--glob"], text=True).strip()
-        os.environ["CLASSPATH"] = os.pathsep.join(filter(None, [classpath, jars]))
+        variables["CLASSPATH"] = os.pathsep.join(filter(None, [classpath, jars]))
     options = os.environ.get("LIBHDFS_OPTS", "")
     if "-Xrs" not in options:  # or the JVM takes Ctrl-C and SIGTERM away from Python
-        os.environ["LIBHDFS_OPTS"] = f"{options} -Xrs".strip()
-    # With zeros, the port comes from the URL and the replication from the site's settings.
-    return fs.HadoopFileSystem(url or "default", port=0, replication=0, extra_conf=_SETTINGS)
+        variables["LIBHDFS_OPTS"] = f"{options} -Xrs".strip()
+    return variables
 
 
 def _connect_native(url: str | None) -> fs.FileSystem:

@@ -178,5 +178,5 @@ def _as_os_error(url: AnyPath) -> Iterator[None]:
     except TimeoutError:
         raise TimeoutError(f"{url}: the store does not answer.") from None
     except (OSError, RuntimeError, pa.ArrowException) as error:
-        kind = FileNotFoundError if isinstance(error, FileNotFoundError) else OSError
-        raise kind(f"{url}: {describe(error)}") from error
+        error_type = FileNotFoundError if isinstance(error, FileNotFoundError) else OSError
+        raise error_type(f"{url}: {describe(error)}") from error

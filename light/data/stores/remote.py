@@ -35,10 +35,10 @@ def describe(error: BaseException) -> str:
     return re.split(r"\n|\\n", str(error))[0] or type(error).__name__
 
 
-def _permanent_kind(error: Exception) -> type[Exception] | None:
-    for kind, words in _PERMANENT.items():
-        if isinstance(error, kind) or re.search(words, str(error)):
-            return kind
+def _permanent_type(error: Exception) -> type[Exception] | None:
+    for error_type, words in _PERMANENT.items():
+        if isinstance(error, error_type) or re.search(words, str(error)):
+            return error_type
     return type(error) if isinstance(error, IsADirectoryError | InputError) else None
 
 
@@ -98,8 +98,8 @@ class RemoteSource:
             except Exception as error:
                 self.close()
                 cause = describe(error)
-                if kind := _permanent_kind(error):
-                    raise kind(f"{self._url}: {cause}") from error
+                if error_type := _permanent_type(error):
+                    raise error_type(f"{self._url}: {cause}") from error
                 self._request = max(size // 8, _SMALLEST_REQUEST)
                 left -= min(time.monotonic() - start, patience)
                 delay = min(pause * random.uniform(0.5, 1), left)

@@ -17,7 +17,7 @@ auto WithType(const Array& array, Visit visit) {
   return array.type == Type::kDouble ? visit(double{}) : visit(std::string_view{});
 }
 
-// A null inside a list keeps its place.
+// A null inside a list is a missing value.
 void DecodeCell(const Array& array, int64_t index, Builder& builder) {
   if (!array.valid(index)) return builder.Absent();
   const bool list = array.type == Type::kList;
@@ -35,12 +35,12 @@ void DecodeCell(const Array& array, int64_t index, Builder& builder) {
   builder.Close(count);
 }
 
-void DecodeSteps(const Array& array, int64_t index, Builder& builder) {
-  if (!array.valid(index)) return builder.AbsentSteps();
-  for (int64_t step = array.offsets[index]; step < array.offsets[index + 1]; ++step) {
-    DecodeCell(array.items(), step, builder);
+void DecodeSequence(const Array& array, int64_t index, Builder& builder) {
+  if (!array.valid(index)) return builder.AbsentSequence();
+  for (int64_t entry = array.offsets[index]; entry < array.offsets[index + 1]; ++entry) {
+    DecodeCell(array.items(), entry, builder);
   }
-  builder.CloseSteps();
+  builder.CloseSequence();
 }
 
 bool SameRange(const Array& a, int64_t i, const Array& b, int64_t j, int64_t count) {
@@ -56,9 +56,9 @@ bool SameRange(const Array& a, int64_t i, const Array& b, int64_t j, int64_t cou
                    a.offsets[i + count] - a.offsets[i]);
 }
 
-class TableDecoder final : public Decoder {
+class ArrowDecoder final : public Decoder {
  public:
-  // A column is one run of memory, and a long run is fetched ahead.
+  // A column is contiguous, so the processor prefetches it, and tiles can be large.
   size_t tile_rows() const override { return 1024; }
 
   void Load(const Row* const* rows, size_t count) override {
@@ -77,7 +77,7 @@ class TableDecoder final : public Decoder {
           return DecodeSingles<decltype(type)>(column, &picks[i], picks.size() - i, builder);
         });
       } else {
-        (builder.column().steps ? DecodeSteps : DecodeCell)(array, index, builder);
+        (builder.column().sequence ? DecodeSequence : DecodeCell)(array, index, builder);
         ++i;
       }
     }
@@ -119,6 +119,6 @@ class TableDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> MakeTableDecoder() { return std::make_unique<TableDecoder>(); }
+std::unique_ptr<Decoder> MakeArrowDecoder() { return std::make_unique<ArrowDecoder>(); }
 
 }  // namespace light

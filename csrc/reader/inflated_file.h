@@ -6,14 +6,14 @@
 #include <string_view>
 
 #include "reader/codecs.h"
-#include "reader/feed.h"
+#include "reader/fetch_queue.h"
 
 namespace light {
 
-class Content {
+class InflatedFile {
  public:
-  // Reads from `feed` up to the file's end. A file entered at an offset is not compressed.
-  Content(Feed& feed, int64_t offset);
+  // Reads from `queue` up to the file's end. A file entered at an offset is not compressed.
+  InflatedFile(FetchQueue& queue, int64_t offset);
 
   bool compressed() const { return inflater_ != nullptr; }
 
@@ -31,7 +31,7 @@ class Content {
   void BeginMember();
   int64_t consumed() const { return fetched_ - input_.size() - later_.size(); }
 
-  Feed& feed_;
+  FetchQueue& queue_;
   std::string_view input_, later_;
   std::string joined_;  // holds input_ when that spans buffers; later_ then follows it
   int64_t fetched_;

@@ -5,14 +5,14 @@
 #include <string>
 
 #include "reader/block.h"
-#include "reader/content.h"
-#include "reader/feed.h"
+#include "reader/fetch_queue.h"
+#include "reader/inflated_file.h"
 
 namespace light {
 
 class RecordCutter {
  public:
-  RecordCutter(Feed& feed, const Feed::File& file, Pool& pool);
+  RecordCutter(FetchQueue& queue, const FetchQueue::File& file, Pool& pool);
 
   // Null at the end. Damage is thrown after the rows before it were returned, unless the plan
   // says to skip it: then it is logged, and reading goes on at the next intact frame.
@@ -25,11 +25,11 @@ class RecordCutter {
   void Damaged(const std::string& cause);
   void ReportLoss(const std::string& extent);
 
-  Feed& feed_;
+  FetchQueue& queue_;
   const Plan& plan_;
-  const Feed::File file_;
+  const FetchQueue::File file_;
   Pool& pool_;
-  Content content_;
+  InflatedFile bytes_;
 
   std::string carry_;  // the start of a frame that the last block did not hold whole
   size_t wanted_ = 0;  // that frame's size

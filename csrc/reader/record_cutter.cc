@@ -1,12 +1,12 @@
-#include "reader/records.h"
+#include "reader/record_cutter.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "reader/feature_locator.h"
 #include "reader/frame.h"
-#include "reader/locate.h"
 
 namespace light {
 namespace {
@@ -15,12 +15,12 @@ constexpr size_t kBlockSize = 512 << 10;
 
 }  // namespace
 
-RecordCutter::RecordCutter(Feed& feed, const Feed::File& file, Pool& pool)
-    : feed_(feed),
-      plan_(feed.plan()),
+RecordCutter::RecordCutter(FetchQueue& queue, const FetchQueue::File& file, Pool& pool)
+    : queue_(queue),
+      plan_(queue.plan()),
       file_(file),
       pool_(pool),
-      content_(feed, file.start.offset),
+      bytes_(queue, file.start.offset),
       offset_(file.start.offset),
       number_(file.start.offset ? file.start.row : 0) {}
 
@@ -28,14 +28,13 @@ std::unique_ptr<Block> RecordCutter::Next() {
   if (!damage_.empty() && !plan_.skip_corrupt) throw Error(Code::kDataLoss, damage_ + ".");
   if (ended_) return Finish(), nullptr;
 
-  auto block =
-      std::make_unique<Block>(Block{file_.split, file_.start.file, !content_.compressed()});
+  auto block = std::make_unique<Block>(Block{file_.split, file_.start.file, !bytes_.compressed()});
   block->bytes = pool_.Take(std::max(kBlockSize, wanted_ + Block::kSlack));
   char* const data = block->bytes.data();
   const size_t room = block->bytes.capacity() - Block::kSlack;
   size_t size = carry_.copy(data, carry_.size());
   while (size < room && !ended_) {
-    const size_t count = content_.Read(data + size, room - size);
+    const size_t count = bytes_.Read(data + size, room - size);
     size += count;
     ended_ = count == 0;
   }
@@ -81,7 +80,7 @@ std::string_view RecordCutter::Cut(std::string_view bytes, Block& block) {
 }
 
 void RecordCutter::Finish() {
-  std::string fault = content_.fault();
+  std::string fault = bytes_.fault();
   if (fault.empty() && !carry_.empty()) {
     fault = offset_ || wanted_ ? "the file is cut: it ends inside this record"
                                : "this is not a TFRecord file, or it is cut";
@@ -89,17 +88,17 @@ void RecordCutter::Finish() {
   if (!fault.empty()) Damaged(fault);
   if (!damage_.empty() && !plan_.skip_corrupt) throw Error(Code::kDataLoss, damage_ + ".");
   if (!damage_.empty()) ReportLoss("the rest of the file");
-  content_.Drain();
+  bytes_.Drain();
 }
 
 void RecordCutter::Damaged(const std::string& cause) {
   if (!damage_.empty()) return;
-  damage_ = PlaceOfRecord(*file_.split, number_, offset_, content_.compressed()) + ": " + cause;
+  damage_ = PlaceOfRecord(*file_.split, number_, offset_, bytes_.compressed()) + ": " + cause;
   damage_offset_ = offset_;
 }
 
 void RecordCutter::ReportLoss(const std::string& extent) {
-  feed_.Warn(fmt::format("{}. Skipped {}.", std::exchange(damage_, {}), extent));
+  queue_.Warn(fmt::format("{}. Skipped {}.", std::exchange(damage_, {}), extent));
 }
 
 }  // namespace light

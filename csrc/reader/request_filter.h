@@ -5,14 +5,14 @@
 #include <string>
 
 #include "reader/block.h"
-#include "reader/feed.h"
-#include "reader/locate.h"
+#include "reader/feature_locator.h"
+#include "reader/fetch_queue.h"
 
 namespace light {
 
 class RequestFilter {
  public:
-  RequestFilter(const Plan& plan, const Feed::File& file);
+  RequestFilter(const Plan& plan, const FetchQueue::File& file);
 
   // Call it with the file's blocks in order.
   void Apply(Block& block, Pool& pool);
@@ -21,9 +21,9 @@ class RequestFilter {
   std::string_view KeyOf(const Row& row) const;
 
   const Plan& plan_;
-  const Feed::File file_;
-  std::optional<Locator> locator_;
-  int64_t request_;  // the current one
+  const FetchQueue::File file_;
+  std::optional<FeatureLocator> locator_;
+  int64_t request_;        // the current one
   int64_t first_row_ = 0;  // of that request
   std::string key_;
   bool wanted_ = false;

@@ -23,8 +23,12 @@ class _Part(NamedTuple):
     facts: np.ndarray
 
 
-class Picks:
-    """The `fair` rows of lowest rank, in runs, and the `each_class` lowest of each class."""
+class Reservoir:
+    """Gives each row a rank between 0 and 1, and keeps those with the lowest.
+
+    It keeps `fair` rows whatever their label, in runs of adjacent rows that share a rank, and
+    `each_class` rows of either label besides, so that a rare label is seen too.
+    """
 
     def __init__(self, fair: int, each_class: int) -> None:
         self._fair, self._each_class = fair, each_class

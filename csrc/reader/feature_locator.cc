@@ -1,4 +1,4 @@
-#include "reader/locate.h"
+#include "reader/feature_locator.h"
 
 #include <algorithm>
 
@@ -27,7 +27,7 @@ bool ReadEntry(std::string_view& map, std::string_view& name, std::string_view& 
 }  // namespace
 
 // The table index at which the name is, or would be put.
-[[gnu::always_inline]] inline size_t Locator::Probe(std::string_view name, Key& key) const {
+[[gnu::always_inline]] inline size_t FeatureLocator::Probe(std::string_view name, Key& key) const {
   static constexpr uint64_t kOnesThenZeros[] = {UINT64_MAX, UINT64_MAX, 0, 0};
   const size_t size = name.size();
   const char* mask =
@@ -44,24 +44,25 @@ bool ReadEntry(std::string_view& map, std::string_view& name, std::string_view& 
   }
 }
 
-Locator::Locator(Section section, const std::vector<std::string>& names)
+FeatureLocator::FeatureLocator(Section section, const std::vector<std::string>& names)
     : section_(section), names_(1), shift_(__builtin_clzll(32 * (names.size() + 8))) {
   table_.resize((size_t{1} << (64 - shift_)) + names.size() + 1);  // probes never wrap around
   for (const std::string& name : names) {
     Key key{0, 0, uint32_t(name.size()), uint32_t(names_.size())};
-    Key& place = table_[Probe({Padded(name).data(), name.size()}, key)];
-    if (place.slot) continue;
-    place = key;
+    Key& entry = table_[Probe({Padded(name).data(), name.size()}, key)];
+    if (entry.slot) continue;
+    entry = key;
     names_.push_back(name);
   }
 }
 
-size_t Locator::Slot(std::string_view name) const {
+size_t FeatureLocator::Slot(std::string_view name) const {
   Key key;
   return table_[Probe({Padded(name).data(), name.size()}, key)].slot;
 }
 
-bool Locator::LocateEntries(std::string_view map, std::string_view* found, size_t stride) const {
+bool FeatureLocator::LocateEntries(std::string_view map, std::string_view* found,
+                                   size_t stride) const {
   const char *p = map.data(), *const end = p + map.size();
   while (p < end) {
     // Nearly every entry is: tag, size, tag, size, name, tag, size, value; each size one byte.
@@ -83,7 +84,7 @@ bool Locator::LocateEntries(std::string_view map, std::string_view* found, size_
   return true;
 }
 
-bool Locator::Locate(std::string_view record, std::string_view* found, size_t stride) const {
+bool FeatureLocator::Locate(std::string_view record, std::string_view* found, size_t stride) const {
   while (!record.empty()) {
     std::string_view map;
     const bool valid = wire::ReadTag(record, Delimited(int(section_)))
@@ -95,16 +96,16 @@ bool Locator::Locate(std::string_view record, std::string_view* found, size_t st
 }
 
 bool IsExample(std::string_view record) {
-  static const auto* nothing = new Locator(Section::kFeatures, {});
+  static const auto* nothing = new FeatureLocator(Section::kFeatures, {});
   std::string_view unwanted;
   return nothing->Locate(record, &unwanted, 0);
 }
 
-std::map<std::string, std::set<int>> Survey(const std::vector<std::string_view>& records) {
+std::map<std::string, std::set<int>> FeatureTypes(const std::vector<std::string_view>& records) {
   std::map<std::string, std::set<int>> kinds;
   for (const std::string_view record : records) {
     const std::string padded = Padded(record);
-    std::string_view rest(padded.data(), record.size()), map, name, value, step;
+    std::string_view rest(padded.data(), record.size()), map, name, value, entry;
     while (!rest.empty()) {
       const bool lists = wire::ReadTag(rest, Delimited(int(Section::kFeatureLists)));
       const bool known = lists || wire::ReadTag(rest, Delimited(int(Section::kFeatures)));
@@ -113,8 +114,8 @@ std::map<std::string, std::set<int>> Survey(const std::vector<std::string_view>&
         std::set<int>& seen = kinds[std::string(name)];
         if (lists) seen.insert(kFeatureList);
         if (!lists && !value.empty()) seen.insert(uint8_t(value[0]) >> 3);
-        while (lists && wire::ReadField(value, 1, step)) {
-          if (!step.empty()) seen.insert(uint8_t(step[0]) >> 3);
+        while (lists && wire::ReadField(value, 1, entry)) {
+          if (!entry.empty()) seen.insert(uint8_t(entry[0]) >> 3);
         }
       }
     }

@@ -1,4 +1,4 @@
-#include "reader/requests.h"
+#include "reader/request_filter.h"
 
 #include <fmt/format.h>
 
@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "text/hash.h"
 #include "reader/schedule.h"
 #include "reader/wire.h"
+#include "text/hash.h"
 
 namespace light {
 namespace {
@@ -40,7 +40,7 @@ std::string_view KeyInArray(const Array& keys, int64_t i) {
   return missing ? std::string_view() : keys.Bytes(i, i + 1);
 }
 
-// A shuffle window holds its rows' blocks, so they should not be mostly unused.
+// A shuffle window keeps whole blocks in memory, so one with few chosen rows is cut down to those.
 void Shrink(Block& block, Pool& pool) {
   size_t size = Block::kSlack;
   for (const Row& row : block.rows) size += row.record.size();
@@ -68,13 +68,13 @@ void ShrinkTable(Block& block) {
 
 }  // namespace
 
-RequestFilter::RequestFilter(const Plan& plan, const Feed::File& file)
+RequestFilter::RequestFilter(const Plan& plan, const FetchQueue::File& file)
     : plan_(plan), file_(file), request_(file.start.request - 1) {
   if (!plan.group_by.empty()) locator_.emplace(Section::kFeatures, std::vector{plan.group_by});
 }
 
 std::string_view RequestFilter::KeyOf(const Row& row) const {
-  if (const Table* table = row.block->table.get()) {
+  if (const ArrowBatch* table = row.block->table.get()) {
     return KeyInArray(table->columns.back(), row.offset);
   }
   std::string_view found[2];

@@ -1,12 +1,12 @@
 // Decodes tf.train.Example and SequenceExample as tf.io.parse_example does, quirks included.
 #include <fmt/format.h>
 
+#include "base/error.h"
 #include "reader/convert.h"
 #include "reader/decoder.h"
-#include "base/error.h"
-#include "reader/locate.h"
-#include "text/cells.h"
+#include "reader/feature_locator.h"
 #include "reader/wire.h"
+#include "text/cells.h"
 
 namespace light {
 namespace {
@@ -120,26 +120,26 @@ void DecodeFeature(std::string_view feature, Builder& builder) {
   builder.Close(count);
 }
 
-void DecodeFeatureList(std::string_view steps, Builder& builder) {
-  if (!steps.data()) return builder.AbsentSteps();
-  for (std::string_view feature; !steps.empty(); DecodeFeature(feature, builder)) {
-    if (!wire::ReadField(steps, 1, feature)) ThrowMalformed(builder);
+void DecodeFeatureList(std::string_view sequence, Builder& builder) {
+  if (!sequence.data()) return builder.AbsentSequence();
+  for (std::string_view feature; !sequence.empty(); DecodeFeature(feature, builder)) {
+    if (!wire::ReadField(sequence, 1, feature)) ThrowMalformed(builder);
   }
-  builder.CloseSteps();
+  builder.CloseSequence();
 }
 
-// The values of all steps as one cell. An empty step keeps its place.
+// The values of a whole feature list as one cell. An empty entry is a missing value.
 template <typename T>
-void JoinSteps(std::string_view steps, char kind, Builder& builder) {
-  T* const out = builder.Open<T>(steps.size() + 8);
+void JoinSequence(std::string_view sequence, char kind, Builder& builder) {
+  T* const out = builder.Open<T>(sequence.size() + 8);
   int64_t count = 0;
-  for (std::string_view step; !steps.empty();) {
-    if (!wire::ReadField(steps, 1, step)) ThrowMalformed(builder);
-    if (!step.empty() && step[0] != kind) {
-      throw RowError(builder.cells(), fmt::format("the steps of \"{}\" differ in type.",
-                                                  builder.column().name));
+  for (std::string_view entry; !sequence.empty();) {
+    if (!wire::ReadField(sequence, 1, entry)) ThrowMalformed(builder);
+    if (!entry.empty() && entry[0] != kind) {
+      throw RowError(builder.cells(),
+                     fmt::format("the entries of \"{}\" differ in type.", builder.column().name));
     }
-    const int64_t read = step.empty() ? 0 : ReadList(ListOf(step, builder), out + count);
+    const int64_t read = entry.empty() ? 0 : ReadList(ListOf(entry, builder), out + count);
     if (read < 0) ThrowMalformed(builder);
     if (read == 0) out[count++] = Missing<T>();
     count += read;
@@ -147,15 +147,15 @@ void JoinSteps(std::string_view steps, char kind, Builder& builder) {
   builder.Close(count);
 }
 
-void DecodeJoinedSteps(std::string_view steps, Builder& builder) {
-  std::string_view rest = steps, step;
-  while (step.empty() && wire::ReadField(rest, 1, step)) continue;
+void DecodeJoinedSequence(std::string_view sequence, Builder& builder) {
+  std::string_view rest = sequence, entry;
+  while (entry.empty() && wire::ReadField(rest, 1, entry)) continue;
   const char unknown = builder.column().value == Value::kBytes ? kBytesList : kInt64List;
-  const char kind = step.empty() ? unknown : step[0];
-  const auto join = kind == kBytesList   ? JoinSteps<std::string_view>
-                    : kind == kFloatList ? JoinSteps<float>
-                                         : JoinSteps<int64_t>;
-  join(steps, kind, builder);
+  const char kind = entry.empty() ? unknown : entry[0];
+  const auto join = kind == kBytesList   ? JoinSequence<std::string_view>
+                    : kind == kFloatList ? JoinSequence<float>
+                                         : JoinSequence<int64_t>;
+  join(sequence, kind, builder);
 }
 
 // The fast path: takes leading features that are absent or hold one short value of type T, and
@@ -195,17 +195,18 @@ class ExampleDecoder final : public Decoder {
   explicit ExampleDecoder(const std::vector<Column>& columns) {
     std::vector<std::string> features, lists;
     for (const Column& column : columns) {
-      if (!column.steps) features.push_back(column.name);
-      if (column.steps || column.or_steps) lists.push_back(column.name);
+      if (!column.sequence) features.push_back(column.name);
+      if (column.sequence || column.or_sequence) lists.push_back(column.name);
     }
     locators_.emplace_back(Section::kFeatures, features);
     if (!lists.empty()) locators_.emplace_back(Section::kFeatureLists, lists);
     for (const Column& column : columns) {
-      const bool has_steps = column.steps || column.or_steps;
-      slot_of_.push_back({column.steps ? 0 : locators_[0].Slot(column.name),
-                          has_steps ? locators_[0].slots() + locators_[1].Slot(column.name) : 0});
+      const bool has_sequence = column.sequence || column.or_sequence;
+      slot_of_.push_back(
+          {column.sequence ? 0 : locators_[0].Slot(column.name),
+           has_sequence ? locators_[0].slots() + locators_[1].Slot(column.name) : 0});
     }
-    for (const Locator& locator : locators_) slots_ += locator.slots();
+    for (const FeatureLocator& locator : locators_) slots_ += locator.slots();
   }
 
   size_t tile_rows() const override { return 64; }
@@ -220,7 +221,7 @@ class ExampleDecoder final : public Decoder {
       if (const std::string& folders = rows[i]->block->split->folders; !folders.empty()) {
         locators_[0].Locate({folders.data(), folders.size() - Block::kSlack}, found, stride_);
       }
-      for (const Locator& locator : locators_) {
+      for (const FeatureLocator& locator : locators_) {
         if (!locator.Locate(rows[i]->record, found, stride_)) {
           throw RowError(i, fmt::format("{}.", kNotAnExample), Code::kDataLoss);
         }
@@ -231,15 +232,16 @@ class ExampleDecoder final : public Decoder {
 
   void Decode(size_t column, const std::vector<uint32_t>& picks, Builder& builder) override {
     const std::string_view* found = &found_[slot_of_[column].feature * stride_];
-    const std::string_view* steps = &found_[slot_of_[column].steps * stride_];
-    if (builder.column().steps) {
-      for (const uint32_t pick : picks) DecodeFeatureList(steps[pick], builder);
+    const std::string_view* sequence = &found_[slot_of_[column].sequence * stride_];
+    if (builder.column().sequence) {
+      for (const uint32_t pick : picks) DecodeFeatureList(sequence[pick], builder);
       return;
     }
-    if (builder.column().or_steps) {
+    if (builder.column().or_sequence) {
       for (const uint32_t pick : picks) {
-        const bool joined = found[pick].empty() && steps[pick].data();
-        joined ? DecodeJoinedSteps(steps[pick], builder) : DecodeFeature(found[pick], builder);
+        const bool joined = found[pick].empty() && sequence[pick].data();
+        joined ? DecodeJoinedSequence(sequence[pick], builder)
+               : DecodeFeature(found[pick], builder);
       }
       return;
     }
@@ -263,15 +265,15 @@ class ExampleDecoder final : public Decoder {
     const auto same = [&](size_t slot) {
       return !slot || found_[slot * stride_ + a] == found_[slot * stride_ + b];
     };
-    return same(slot_of_[column].feature) && same(slot_of_[column].steps);
+    return same(slot_of_[column].feature) && same(slot_of_[column].sequence);
   }
 
  private:
   struct Slots {  // 0 where the column is not looked for
-    size_t feature, steps;
+    size_t feature, sequence;
   };
 
-  std::vector<Locator> locators_;
+  std::vector<FeatureLocator> locators_;
   std::vector<Slots> slot_of_;  // by column
   size_t slots_ = 0, stride_ = 0;
   std::vector<std::string_view> found_;  // [slot][row]

@@ -15,9 +15,9 @@ inline constexpr char kNotAnExample[] = "the record is not a tf.train.Example";
 // The fields of a SequenceExample. An Example has just the first.
 enum class Section { kFeatures = 1, kFeatureLists = 2 };
 
-class Locator {
+class FeatureLocator {
  public:
-  Locator(Section section, const std::vector<std::string>& names);
+  FeatureLocator(Section section, const std::vector<std::string>& names);
 
   // Where a name's message is put. Equal names share a slot; slot 0 takes the unwanted ones.
   size_t Slot(std::string_view name) const;
@@ -48,6 +48,6 @@ bool IsExample(std::string_view record);
 // The field numbers of the kinds that each feature has in these records, and kFeatureList if it is
 // one. Malformed parts are left out.
 inline constexpr int kFeatureList = -1;
-std::map<std::string, std::set<int>> Survey(const std::vector<std::string_view>& records);
+std::map<std::string, std::set<int>> FeatureTypes(const std::vector<std::string_view>& records);
 
 }  // namespace light

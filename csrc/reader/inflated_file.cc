@@ -1,4 +1,4 @@
-#include "reader/content.h"
+#include "reader/inflated_file.h"
 
 #include <fmt/format.h>
 
@@ -23,21 +23,21 @@ Compression Sniff(std::string_view head) {
 
 }  // namespace
 
-Content::Content(Feed& feed, int64_t offset) : feed_(feed), fetched_(offset) {
+InflatedFile::InflatedFile(FetchQueue& queue, int64_t offset) : queue_(queue), fetched_(offset) {
   const Compression compression = offset ? Compression::kNone : Sniff(Peek(frame::kHeader));
   if (compression != Compression::kNone) inflater_ = Inflater::Make(compression);
 }
 
 // Replaces input_, and returns false at the end of the file.
-bool Content::Refill() {
+bool InflatedFile::Refill() {
   input_ = std::exchange(later_, {});
   while (input_.empty() && !ended_) {
-    const Feed::Piece piece = feed_.Take();
+    const FetchQueue::Piece piece = queue_.Take();
     if (const auto* error = std::get_if<Error>(&piece)) {
       ended_ = true;
       if (error->code != Code::kDataLoss) throw *error;
       fault_ = error->what();
-    } else if (const auto* bytes = std::get_if<Feed::Bytes>(&piece)) {
+    } else if (const auto* bytes = std::get_if<FetchQueue::Bytes>(&piece)) {
       input_ = {bytes->data, bytes->size};
       fetched_ += bytes->size;
     } else {
@@ -48,7 +48,7 @@ bool Content::Refill() {
 }
 
 // Makes input_ hold `size` bytes, unless the file ends sooner.
-std::string_view Content::Peek(size_t size) {
+std::string_view InflatedFile::Peek(size_t size) {
   if (input_.empty()) Refill();
   if (input_.size() >= size) return input_;
   std::string joined(input_);
@@ -60,7 +60,7 @@ std::string_view Content::Peek(size_t size) {
   return input_ = joined_ = std::move(joined);
 }
 
-size_t Content::Read(char* out, size_t room) {
+size_t InflatedFile::Read(char* out, size_t room) {
   if (inflater_) return Inflate(out, room);
   if (input_.empty()) Refill();
   const size_t count = input_.copy(out, room);
@@ -69,7 +69,7 @@ size_t Content::Read(char* out, size_t room) {
 }
 
 // Zeros between and after members are padding, as gzip itself takes them.
-void Content::BeginMember() {
+void InflatedFile::BeginMember() {
   do {
     input_.remove_prefix(std::min(input_.find_first_not_of('\0'), input_.size()));
   } while (input_.empty() && Refill());
@@ -77,7 +77,7 @@ void Content::BeginMember() {
   inflater_->Reset();
 }
 
-size_t Content::Inflate(char* out, size_t room) {
+size_t InflatedFile::Inflate(char* out, size_t room) {
   while (in_member_ || fault_.empty()) {
     if (!in_member_) BeginMember();
     if (!in_member_) break;
@@ -99,7 +99,7 @@ size_t Content::Inflate(char* out, size_t room) {
   return 0;
 }
 
-void Content::Drain() {
+void InflatedFile::Drain() {
   while (Refill()) {
   }
 }
