@@ -12,8 +12,9 @@ WINDOW_BYTES = 512 << 20
 _ROW_OVERHEAD = 100  # bytes with which the reader keeps track of a row
 _STRETCH = 25_000  # rows that one stream gives to a window of the default size
 _CHANCE = 6.0  # standard errors
-# How far the odds of a click may be off in a stretch, and the readings an epoch that mixing is then
-# worth. The hours of a day differ by up to the first; beyond the second, a model ends up wrong.
+# Mixing reads the log several times an epoch. Each pair is a factor by which the odds of a click
+# are off in some stretch, and the most readings that it is worth. The hours of a day differ by up
+# to the first factor. Beyond the second, an unmixed model ends up wrong.
 _MOST_PASSES = ((1.5, 4), (3.0, 64))
 
 

@@ -16,8 +16,9 @@ from light.train.trainer import Trainer
 FIT_ROWS = 100
 """Fewer say too little about the scale of a number."""
 FIT_FILES = (1, 2, 3, 4, 5, 8, 11, 16, 23, 32, 45, 64, 90, 128)
-"""A new model looks again at these of its first files: ever more seldom, so that it can settle."""
+"""A new model refits its scaling to these files, counted from 1: ever fewer, so that it settles."""
 FITS_KEPT = 5
+"""Their median is not moved by two odd files."""
 
 
 def from_checkpoint(trainer: Trainer) -> State | None:
@@ -84,7 +85,7 @@ def refit(trainer: Trainer, url: str) -> None:
         for weight, value in kept:
             weight.assign(value)
     fits = state.following.fits = [*state.following.fits, fit][-FITS_KEPT:]
-    if len(fits) % 2:  # halfway between two unlike fits would suit neither
+    if len(fits) % 2:  # an even count would average two fits, which may suit neither
         medians = iter(np.median(fits, axis=0))
         for weight in scaling:
             weight.assign(np.fromiter(medians, np.float32, weight.shape[0]))

@@ -1,6 +1,7 @@
 """Tells which files are parts of one delivery, by their paths and times.
 
-In doubt they are. That only delays a real change, whereas the opposite lets a fault in.
+In doubt, files count as one delivery. That can only delay a real change, whereas counting too many
+deliveries could make one fault look like a lasting change.
 """
 
 import re

@@ -39,12 +39,13 @@ from light.train.trainer import Trainer
 log = logging.getLogger(__name__)
 
 FILES_A_POLL = 100
+"""A backlog is taken in parts of this size, and a version may be published after each."""
 COMPARED_SHARE = 0.1
 """Of a poll's files, the newest so many decide on a new version."""
 VOUCHING_ROWS = 1000
-"""Of a growing file. With fewer, chance would publish a version at every other poll."""
-VOTERS = 3
-"""The fewest deliveries of a backlog that can outvote its first."""
+"""The fewest new rows of a growing file that decide on a version. With fewer, chance would."""
+FIRST_DELIVERIES = 3
+"""The fewest whose median click rate is sound even if one of them is faulty."""
 
 
 class Follower:
@@ -63,7 +64,7 @@ class Follower:
         self._file_trainer: FileTrainer | None = None  # until the run has begun
         self._early: set[str] = set()  # files that could not start the model, but may follow
         self._mismatch: MismatchError | None = None
-        self._newest: dict[Piece, Scored] = {}  # they decide on a version before they are learnt
+        self._newest: dict[Piece, Scored] = {}  # scored before learning, to decide on a version
         self._too_few: dict[str, tuple[Piece, Scored]] = {}
         self._doubt_polls = 0
 
@@ -112,8 +113,8 @@ class Follower:
         waiting = self._intake.waiting
         before, urls = len(waiting), list(islice(waiting, FILES_A_POLL))
         if self._file_trainer is None and not self.progress.usual:
-            with suppress(OSError, UnusableError):  # each file's own turn tells what is wrong
-                self._vote()
+            with suppress(OSError, UnusableError):  # `_admit` reports each file's fault
+                self._expect_median_click_rate()
         older = len(urls) - math.ceil(len(urls) * COMPARED_SHARE)
         for index, url in enumerate(urls):
             self.check_stop()
@@ -121,16 +122,15 @@ class Follower:
             if index < older:
                 self._learn()
         if self._file_trainer is None and self._mismatch:
-            raise self._mismatch  # no file has suited the job yet, so the job is the suspect
+            raise self._mismatch  # no file has suited the job yet, so the job is likely wrong
         self._doubt_polls += 1
         if self._doubt_polls > QUIET_POLLS:
             self._carry_out(guard.end_doubt(self.progress))
         self._learn()
         self._publish_first()
         goes_on = before > len(urls) and len(waiting) < before
-        if not (
-            goes_on and self._file_trainer and self._file_trainer.is_saved
-        ):  # as after a rename
+        # Many renamed files teach nothing, so one checkpoint after the last of them is enough.
+        if not (goes_on and self._file_trainer and self._file_trainer.is_saved):
             self.save()
         return goes_on
 
@@ -140,7 +140,7 @@ class Follower:
             self.trainer.begin(lambda: state), self._journal, self._seen
         )
 
-    def _vote(self) -> None:
+    def _expect_median_click_rate(self) -> None:
         """With a backlog, a new model expects the median click rate of its first deliveries."""
         files = list(filter(None, map(watcher.arrival, islice(self._intake.waiting, FILES_A_POLL))))
         firsts: dict[int, File] = {}
@@ -148,12 +148,12 @@ class Follower:
             deliveries.numbers(list(map(self._intake.origin, files))), files, strict=True
         ):
             firsts.setdefault(number, File(file.url, file.size))
-        if len(firsts) >= VOTERS:
+        if len(firsts) >= FIRST_DELIVERIES:
             readings = [
-                reading_of(examine(self.job, voter, self._columns(), self._score), None)
-                for voter in list(firsts.values())[:VOTERS]
+                reading_of(examine(self.job, first, self._columns(), self._score), None)
+                for first in list(firsts.values())[:FIRST_DELIVERIES]
             ]
-            median = sorted(readings, key=lambda reading: reading.click_rate)[VOTERS // 2]
+            median = sorted(readings, key=lambda reading: reading.click_rate)[FIRST_DELIVERIES // 2]
             self.progress.usual = [median] if 0 < median.click_rate < 1 else []
 
     def _admit(self, url: str, vouches: bool) -> None:
@@ -174,7 +174,7 @@ class Follower:
         del waiting[url]
 
     def _vouch(self, piece: Piece, rows: Scored) -> None:
-        """A growing file's rows add up, each with the score that it had before it was learnt."""
+        """Keeps scores from before learning, to decide on a version. A growing file's add up."""
         earlier, scored = self._too_few.pop(piece.url, (None, rows))
         if earlier and earlier.digest == piece.follows:
             piece, rows = piece._replace(start=earlier.start), Scored.joined([scored, rows])
@@ -187,7 +187,7 @@ class Follower:
         """The rows' scores, if they can be learnt from. The first such rows start a new model."""
         piece, columns = found.piece, self._columns(found.piece.start)
         try:
-            if self._file_trainer is None:  # the start settles how the log's cells are to be read
+            if self._file_trainer is None:  # a first state settles the log's notation
                 self.job = self.trainer.job
                 with suppress(InputError, tf.errors.OpError):  # `examine` tells whose fault it is
                     self.job = self._first_state(piece).job
@@ -268,8 +268,8 @@ class Follower:
         self.progress.admitted += [case.piece for case in (*verdict.cleared, *verdict.sound)]
 
     def _learn(self) -> None:
-        """Learns from the admitted rows, once they have had their say on a new version."""
-        self._contest()
+        """Learns from the admitted rows, after they have decided on a new version."""
+        self._publish_if_no_worse()
         progress = self.progress
         while self._file_trainer and progress.admitted:
             piece, state = progress.admitted[0], self.state
@@ -289,7 +289,7 @@ class Follower:
             del progress.admitted[0]
             self._pieces.clear()
 
-    def _contest(self) -> None:
+    def _publish_if_no_worse(self) -> None:
         """Publishes the weights if they are no worse on the newest rows, which none has seen."""
         while self._newest and self._has_news() and self._publisher.servable():
             try:
@@ -327,7 +327,7 @@ class Follower:
         return self.state.steps != self.progress.published_steps
 
     def _publish_first(self) -> None:
-        """With nothing being served, there is nothing to be worse than."""
+        """If no version can be served, the weights are published without a comparison."""
         piece = self.progress.last_file
         if piece and self._has_news() and not self._publisher.servable():
             with suppress(GoneError):  # the next file will do
@@ -337,7 +337,8 @@ class Follower:
 
     def _publish(self, sound: Piece, rows_name: str, metrics: Metrics) -> None:
         assert self._file_trainer
-        if not self._file_trainer.is_saved:  # or after a crash, a version could know the "new" rows
+        # Or after a crash, this version would be compared on rows that it has already learnt.
+        if not self._file_trainer.is_saved:
             self.save()
         with self.step.averaged():
             if on_eval := self._on_eval():
@@ -350,7 +351,7 @@ class Follower:
         self._publisher.prune([former.version for former in self.progress.former])
 
     def _on_eval(self) -> Metrics | None:
-        """They are only reported, so a version does not wait for them."""
+        """Eval metrics are only reported, so a version is published even if they fail."""
         files, evaluator = self.job.data.eval, Evaluator(self.job, self.trainer.scorer)
         try:
             return evaluator.measure(files, like_training=False) if files else None

@@ -18,6 +18,7 @@ from light.logs.seen_files import Content
 _BLOCK = 4 << 20  # more than the longest line that the reader takes
 _HEAD = 256 << 10
 _HEADER_LINES = 200
+_BOOKMARKS = 64  # few files grow at once, and each bookmark holds an inflater
 _QUOTED = 64 << 10  # a quote that stays open for longer is a stray one
 _RECORD_HEADER, _RECORD_OVERHEAD = 12, 16
 _GZIP_OR_ZLIB = re.compile(rb"\x1f\x8b|\x78[\x9c\xda]")
@@ -40,14 +41,18 @@ class _Bookmark(NamedTuple):
     inflater: Any
 
 
-# Without these, each look at a growing gzip file would inflate it from its start.
-_bookmarks: LRUCache[str, _Bookmark] = LRUCache(64)
+class Bookmarks(LRUCache[str, _Bookmark]):
+    """By URL, where to go on inflating a growing gzip file, or each look would start at byte 0."""
+
+    def __init__(self) -> None:
+        super().__init__(_BOOKMARKS)
 
 
 class Rows:
     """An open file as lines of text or as TFRecord records, packed or not."""
 
-    def __init__(self, job: Job, url: str, stream: io.RawIOBase) -> None:
+    def __init__(self, job: Job, url: str, stream: io.RawIOBase, bookmarks: Bookmarks) -> None:
+        self._bookmarks = bookmarks
         self._job, self._url, self._stream, self._ended = job, url, stream, True
         stream.seek(0)
         magic, self.codec = stream.read(_RECORD_HEADER) or b"", None
@@ -145,7 +150,7 @@ class Rows:
 
     def _inflate(self, start: int, size: int) -> Iterator[tuple[int, bytes]]:
         self._stream.seek(0)
-        content, mark = Content(self._stream), _bookmarks.get(self._url)
+        content, mark = Content(self._stream), self._bookmarks.get(self._url)
         if not mark or mark.unpacked > start or content.digest(mark.stored) != mark.digest:
             mark = _Bookmark(b"", 0, 0, None)
         stored, offset, inflater = (
@@ -170,7 +175,7 @@ class Rows:
                 passed = stored, offset, inflater and inflater.copy()
         self._ended = inflater is None
         if passed:
-            _bookmarks[self._url] = _Bookmark(content.digest(passed[0]), *passed)
+            self._bookmarks[self._url] = _Bookmark(content.digest(passed[0]), *passed)
 
     def _unpack(self) -> Iterator[tuple[int, bytes]]:
         """pyarrow does not tell data that is cut from data that is damaged."""

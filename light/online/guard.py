@@ -12,23 +12,25 @@ WINDOW = 8
 FULL_READING = 50
 """Small files share a reading until it has about so many clicks."""
 AUC_DROP = 0.05
-"""The least that counts, where half the usual lead over chance is less."""
+"""An AUC has collapsed if it lost half of its usual lead over 0.5, and at least this much."""
 ODDS_FACTOR = 3.0
+"""A click rate has collapsed if its odds changed by this factor. A day's hours differ by less."""
 SURE = 3.5
 """In standard errors: a sound file is that far off by chance once in some thousands."""
 LEAST_ERROR_CLICKS = 2
-"""Or where clicks are rare, one click in a few rows would be many standard errors."""
+"""The least standard error, in clicks. Otherwise one rare click could condemn a small file."""
 LIKELY = 1.5
-"""Enough to wait for more rows, or to condemn a part of a delivery that has collapsed."""
+"""In standard errors: enough to wait for more rows, or to set aside a collapsed delivery's part."""
 FIRST_PATIENCE = 2
-"""A first file alone does not outweigh more deliveries than these."""
+"""The patience while only the first file says what is usual, since that may be the faulty one."""
 MOSTLY_CLICKS = 0.6
+"""A higher click rate suggests flipped labels."""
 FORMERS = 2
-"""A fault may turn into another before it is mended."""
+"""How many changes are remembered: a fault may turn into another before it is mended."""
 
 
 class Verdict(NamedTuple):
-    """With neither list, the rows wait in `progress.doubtful`."""
+    """If they are neither sound nor collapsed, the rows wait in `progress.doubtful`."""
 
     sound: Sequence[Case] = ()
     collapsed: Sequence[Case] = ()
@@ -120,14 +122,14 @@ def _change(progress: Progress, cases: list[Case], reason: str) -> Verdict:
 
 
 def _lasts(progress: Progress, reading: Reading, earlier: list[Reading], patience: int) -> bool:
-    """Deliveries with only clicks, or none, do not count: their labels are lost."""
+    """Whether a change is real. A delivery with only clicks, or none, is always set aside."""
     earlier = [other for other in earlier if 0 < other.click_rate < 1]
     enough = min(patience, FIRST_PATIENCE) if progress.unconfirmed else patience
     return len(earlier) >= enough and any(not _signs(reading, [other]) for other in earlier)
 
 
 def _first_was_bad(reading: Reading, usual: Sequence[Reading]) -> bool:
-    """Faults lose clicks or flip labels far more often than they invent clicks."""
+    """Whether the first file was the faulty one: faults lose or flip clicks, and seldom add any."""
     first, is_inverted = pooled(usual), reading.auc is not None and reading.auc < 0.5
     if first.click_rate > MOSTLY_CLICKS:
         return is_inverted and reading.click_rate < 0.5
@@ -137,7 +139,10 @@ def _first_was_bad(reading: Reading, usual: Sequence[Reading]) -> bool:
 def _former_like(
     progress: Progress, reading: Reading, auc_under: Callable[[str], float | None]
 ) -> int | None:
-    """The weights have learnt the change, so only a version from before it can judge the AUC."""
+    """The index of the remembered change before which the log scored like this, if any.
+
+    The weights have learnt the change, so the AUC is measured with the version from before it.
+    """
     by_rate = reading._replace(auc=None)
     for index, (usual, version) in enumerate(progress.former):
         if not _signs(by_rate, usual):

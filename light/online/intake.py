@@ -23,6 +23,7 @@ QUIET_POLLS = 5
 STALE_POLLS = 150
 """After so many, its writer has probably given up."""
 MISSING_KEPT = 1000
+"""Pieces whose file went missing. They are in every checkpoint, so their number is capped."""
 
 
 class Found(NamedTuple):
@@ -32,7 +33,7 @@ class Found(NamedTuple):
     piece: Piece
     record: Record
     is_final: bool
-    """Whether a fault in them is there to stay. Otherwise more bytes may mend it."""
+    """False while the file may be unfinished, so that more bytes could mend a fault."""
 
     @property
     def can_grow(self) -> bool:
@@ -43,7 +44,7 @@ class Intake:
     def __init__(
         self, job: Job, seen: SeenFiles, progress: Progress, pieces: Pieces, journal: Journal
     ) -> None:
-        self._job, self._seen, self._progress = job, seen, progress
+        self._seen, self._progress = seen, progress
         self._pieces, self._journal = pieces, journal
         self._marked = (job.follow or Follow()).success_marker
         self._watcher = Watcher(
@@ -86,7 +87,7 @@ class Intake:
                 return None
 
     def look_again(self, url: str) -> None:
-        """At a file that was refused, though it has not changed."""
+        """Queues a file that was refused, though it has not changed."""
         for record in self._seen.with_hash(entry(url)):
             if record.digest == BLANK:
                 self._seen.remove(record)
@@ -94,7 +95,7 @@ class Intake:
         self.waiting.setdefault(url, time.time_ns())
 
     def take(self, found: Found) -> None:
-        """Notes the rows as dealt with, so that no copy of them is."""
+        """Notes the rows as dealt with, so that a copy of them is not learnt again."""
         self._seen.add(found.record)
         if found.record.edition == BLANK:
             self._unfinished.setdefault(found.file.url, (found.file, 0))
@@ -102,7 +103,7 @@ class Intake:
             self._unfinished.pop(found.file.url, None)
 
     def refuse(self, found: Found, reason: str) -> None:
-        """For rows that cannot be learnt as they are. Those that come after them may be."""
+        """Sets aside rows that cannot be learnt, or waits. The file's later rows may be sound."""
         if not found.is_final:
             self._wait(found.file, reason, STALE_POLLS if found.piece.start else QUIET_POLLS)
         elif not found.can_grow:
@@ -125,13 +126,13 @@ class Intake:
             self._withdraw(piece.url)
 
     def learnt(self, piece: Piece) -> None:
-        """A growing file keeps one record."""
+        """Drops the record of the file's earlier piece, so that a growing file has just one."""
         if not piece.digest:  # format 1 admitted it, and knew files by their paths
             self._seen.add_bare(piece.url)
         for record in self._before(piece):
             self._seen.remove(record)
         if not piece.start and not self._is_aside(piece.url):
-            self._journal.withdraw(piece.url)  # a report may have outlived an unsaved run
+            self._journal.withdraw(piece.url)  # a run that was killed may have reported it
 
     def lost(self, piece: Piece) -> None:
         if not piece.digest and piece.resume and piece.resume[1] != UNSTARTED:
@@ -154,7 +155,7 @@ class Intake:
     def _look(self, file: Arrival, stream: io.RawIOBase) -> Found | None:
         content, seen = Content(stream), self._seen
         whole = content.record(File(*file[:2]))._replace(edition=entry(file.edition))
-        # A path says what was learnt only of a file that was there before this run began.
+        # Format 1 knew files by path. A file that came after this run began is another one.
         is_old = (
             self.waiting[file.url] == self._first_poll or (file.mtime_ns or 0) < self._first_poll
         )
@@ -169,7 +170,7 @@ class Intake:
             self._note_again(known, whole)
             return None
 
-        rows = Rows(self._job, file.url, stream)
+        rows = self._pieces.rows(file.url, stream)
         if not rows.can_grow:
             if known:
                 raise InputError("it has grown, and its format cannot be read from the middle")
@@ -185,7 +186,7 @@ class Intake:
         start = known.end if known else 0
         if known and start < 0:
             with open_file(File(file.url, known.size)) as stream:
-                start = Rows(self._job, file.url, stream).unpacked_size()
+                start = self._pieces.rows(file.url, stream).unpacked_size()
         end, total, closed = rows.extent(start)
         is_over = self._polls(file) >= (QUIET_POLLS if closed else STALE_POLLS)
         is_last_line = end == start < total and is_over
@@ -205,7 +206,7 @@ class Intake:
         follows = known.digest.hex() if known else ""
         piece = Piece(file.url, size, file.mtime_ns, record.digest.hex(), start, end, follows)
         piece = piece._replace(end=None) if as_stored else piece
-        if is_last_line and known and known.aside:  # one row shares the fate of those before it
+        if is_last_line and known and known.aside:  # too little to judge: set aside as well
             self.take(Found(file, piece, record._replace(aside=True), True))
             suspects = self._progress.suspects
             suspects += [c._replace(piece=piece) for c in suspects if c.piece.digest == follows]
@@ -213,14 +214,15 @@ class Intake:
         return Found(file, piece, record, is_final=not is_last_line)
 
     def _awaits_copy(self, file: Arrival, whole: Record) -> bool:
-        """A short start in common may be chance, so that file is learnt if no more comes."""
+        """Waits for a file that looks like half a copy. One that shares only a few bytes with
+        the longer file may do so by chance, and is learnt if it stops growing."""
         if whole.long_head == BLANK and self._polls(file) >= STALE_POLLS:
             return False
         self._wait(file, "it starts with the rows of a longer file that was learnt", STALE_POLLS)
         return True
 
     def _reopen(self, file: Arrival, content: Content) -> None:
-        """Forgets what was set aside of a file, unless the file has merely grown."""
+        """Lets a set-aside file be judged again if it was touched or replaced, not if it grew."""
         for record in self._seen.with_hash(entry(file.url)):
             touched = record.size == file.size and record.edition != BLANK
             if record.aside and (touched or not content.starts_with(record, file.size)):

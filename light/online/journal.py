@@ -18,6 +18,7 @@ from light.train.state import State
 log = logging.getLogger(__name__)
 
 REPEAT_SECONDS = 600
+"""A store that is down fails every poll, so the same message is logged only so often."""
 
 
 class Journal:
@@ -70,7 +71,7 @@ class Journal:
         )
 
     def flush(self) -> None:
-        """A report's name depends on the file's alone, so a restart cannot double it."""
+        """Writes reports and metrics. A report is named after its file, so none is made twice."""
         try:
             for url, text in list(self._reports.items()):
                 name = f"{seen_files.entry(url).hex()}.json"

@@ -1,5 +1,6 @@
 """Gives the reader a piece of a file as if it were a whole file."""
 
+import io
 import re
 import shutil
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from light.errors import InputError
 from light.job import Job
 from light.logs.seen_files import Content
 from light.online import watcher
-from light.online.growing import Rows
+from light.online.growing import Bookmarks, Rows
 from light.train.following import Piece
 
 T = TypeVar("T")
@@ -25,14 +26,18 @@ class GoneError(Exception):
 
 
 class Pieces:
-    """A piece that is not a file's start as it is stored gets copied to `folder`."""
+    """A piece at the start of its file is read there. Any other is copied to `folder` first."""
 
     def __init__(self, job: Job, folder: Path) -> None:
         self._job, self._folder = job, folder
         self._copies: dict[Piece, Path] = {}
+        self._bookmarks = Bookmarks()
+
+    def rows(self, url: str, stream: io.RawIOBase) -> Rows:
+        return Rows(self._job, url, stream, self._bookmarks)
 
     def is_there(self, piece: Piece) -> bool:
-        """Whether its bytes are. The file may have grown."""
+        """Whether the file still starts with the piece's bytes. It may have grown."""
         now = watcher.arrival(piece.source)
         if now is None or now.size < piece.size:
             return False
@@ -49,10 +54,11 @@ class Pieces:
         return self._copy(piece)
 
     def use(self, piece: Piece, action: Callable[[File], T]) -> T:
-        """What `action` makes of the piece. An InputError from here is not the store's doing.
+        """Runs `action` on the piece. An InputError from here means that the rows are at fault.
 
-        An action that goes by the file's name may meet half a row that has come since, so it
-        gets a second try, on a copy if the file has changed.
+        The action may fail because the file has grown by half a row, or because the store failed.
+        So it is tried again: on a copy if the file has changed, or else once the store has given
+        all of the file.
         """
         file = self.file(piece)
         try:
@@ -93,6 +99,6 @@ class Pieces:
                 if piece.end is None:
                     shutil.copyfileobj(stream, target)
                 else:
-                    Rows(self._job, piece.source, stream).copy(piece.start, piece.end, target)
+                    self.rows(piece.source, stream).copy(piece.start, piece.end, target)
             self._copies[piece] = path
         return File(str(self._copies[piece]), self._copies[piece].stat().st_size)

@@ -37,7 +37,7 @@ class _Checked(NamedTuple):
 
 
 def is_no_worse(new: Metrics, old: Metrics) -> bool:
-    """In its ranking, and in its probabilities, by which bids are multiplied."""
+    """In AUC and also in log loss, since bids are multiplied by the probabilities."""
     return (new.auc or 0) >= (old.auc or 0) and new.log_loss <= old.log_loss
 
 

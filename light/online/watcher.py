@@ -136,7 +136,7 @@ class Watcher:
             if found.type == fs.FileType.Directory:
                 self._list_if_changed(folder, found.mtime_ns)
             elif folder.parent:
-                self._forget(folder)
+                self._drop(folder)
             elif found.is_file and not folder.names and self._is_marked(folder.url):
                 folder.names.add(found.base_name)  # the job names this one file
                 self._add(folder, folder.path, found)
@@ -191,7 +191,7 @@ class Watcher:
             self._by_change.move_to_end(folder)
             folder = folder.parent
 
-    def _forget(self, folder: _Folder) -> None:
+    def _drop(self, folder: _Folder) -> None:
         assert folder.parent
         name = posixpath.basename(folder.path)
         self._by_change.pop(folder, None)

@@ -14,15 +14,16 @@ from light.logs.scoring import Batch, Evaluator
 from light.train.state import State
 
 PARTS = 20
+"""A sample is cut into so many runs of rows, to compare their click rates."""
 UNEVEN = 10.0
-"""Click rates of a log's parts that vary so many times more than by chance show an order."""
+"""If those vary so many times more than by chance, the log is ordered by its label."""
 FEW_STEPS = 200
-"""Dense weights are averaged over about 50, and need a few times that to move far."""
+"""Dense weights are averaged over about 50 steps, and need a few times that to move far."""
 BATCHES = 100
 CLICKS = 200
 """Features are tried on batches that hold so many rows of each class, or on `BATCHES`."""
 AUC_LOSS = 0.02
-"""A model that loses no more without a feature does not need it."""
+"""A model that loses no more AUC than this without a feature does not need it."""
 
 
 def of_miscalibration(state: State, labels: np.ndarray) -> str:

@@ -16,6 +16,7 @@ from light.train.state import State
 FORMAT = 2
 """Format 1 stored every table whole, which this one still may, so one reader opens both."""
 KEPT = 2
+"""So that there is one to go back to if the last is damaged."""
 
 
 class DamagedError(InputError):

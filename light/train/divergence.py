@@ -9,6 +9,7 @@ from light.logs import batching
 from light.train.step import Step
 
 HUGE_WEIGHT = 1e15
+"""The square of a gradient with a much larger row weight overflows float32."""
 
 
 def check_weights(job: Job, step: Step, steps: int) -> None:

@@ -48,7 +48,7 @@ class Reading(NamedTuple):
     """How rows scored before they were learnt from."""
 
     rows: float
-    """So many rows of equal weight would tell as much."""
+    """The effective number: so many rows of equal weight would tell as much."""
     click_rate: float
     auc: float | None
 
@@ -92,10 +92,10 @@ class Progress(BaseModel):
     doubtful: list[Case] = []
     """Too small to judge alone. They wait for more of their delivery."""
     suspects: list[Case] = []
-    """Those whose score collapsed, since the last that scored as usual."""
+    """Those set aside for a collapsed score since the last sound one."""
     fit_files: int | None = None
     """For a new model, how many files were large enough to fit the scaling of numbers to."""
     fits: list[list[float]] = []
-    """The last such fits."""
+    """The scalers' weights, as fitted to each of the last such files."""
     published_steps: int = 0
     """The step whose weights were last published."""

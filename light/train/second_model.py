@@ -11,19 +11,19 @@ from light.train.state import State
 from light.train.trainer import Trainer
 
 ROWS = 1_000_000
-"""What gives the label away is learnt from far fewer, unless clicks are rare."""
+"""The most that it trains on, unless clicks are rare. A leak is learnt from far fewer."""
 BUCKETS = 100_003
 """Keeps the tables small, since the first model is still in memory."""
 HELD_BACK = (0.1, 0.5)
 """The least and the greatest share of its requests that the second model holds back."""
 MORE_EPOCHS = 2
-"""Than the first model had, since these have fewer rows."""
+"""It gets so many more epochs than the first model, since its own have fewer rows."""
 
 
 class SecondModel:
-    """Leaves nothing behind. It has none of the user's own layers: the question is about the log.
+    """Saves nothing. It has none of the user's own layers, since the question is about the log.
 
-    Of the `rarer` class's rows in the log, it holds back `wanted` if it can.
+    The log has `rarer` rows of its rarer class, of which it holds back `wanted` if it can.
     """
 
     def __init__(self, first: Loop, rarer: float, wanted: int) -> None:

@@ -19,6 +19,7 @@ from light.train.following import Progress
 from light.train.step_result import StepResult
 
 MAX_EPOCHS = 20
+"""For a job that gives no number, in case its metrics go on improving by a hair."""
 # Keys that may differ when a run resumes, because they do not affect the steps already taken.
 _FREE_KEYS = (
     "follow.",

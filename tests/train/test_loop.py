@@ -168,6 +168,16 @@ def test_a_run_can_be_extended_but_not_changed(small_job, fit, tmp_path):
         fit(small_job())
 
 
+def test_a_feature_may_become_optional_but_not_move(small_job, fit):
+    job = small_job(rows=100)
+    fit(job)
+    job.features["x"].optional = True
+    assert fit(job).state.job.features["x"].optional
+    job.features = dict(reversed(job.features.items()))
+    with pytest.raises(InputError, match="another order"):
+        fit(job)
+
+
 def test_init_from_takes_weights_optimizer_and_scaling(small_job, fit, tmp_path):
     yesterday = fit(small_job(), "yesterday")
     job = small_job(100, lambda log: {"x": log["x"] * 1.5}, train={"epochs": 1})
