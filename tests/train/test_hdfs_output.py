@@ -26,7 +26,7 @@ def names(folder):
     return sorted(paths.children(folder))
 
 
-def test_a_run_on_hdfs_resumes_past_damage_and_can_be_built_on(root, small_job, tmp_path, messages):
+def test_a_run_on_hdfs_resumes_past_damage_and_can_be_built_on(root, small_job, tmp_path, capsys):
     run, job = f"{root}/first", tmp_path / "job.yaml"
     job.write_text(jobs.dump(small_job(rows=600)))
     main([str(job), "--output", run])
@@ -43,7 +43,7 @@ def test_a_run_on_hdfs_resumes_past_damage_and_can_be_built_on(root, small_job, 
 
     paths.remove(f"{run}/checkpoints/2/variables.index")
     main([str(job), "--output", run, "--epochs", "3"])
-    assert f"{run}/checkpoints/2 is damaged" in messages()
+    assert f"{run}/checkpoints/2 is damaged" in capsys.readouterr().out
     assert names(f"{run}/checkpoints") == ["2", "2.damaged", "3"]
     metrics = json.loads(paths.read_bytes(f"{run}/metrics.json"))
     assert (metrics["examples"], metrics["model"]) == (1800, "model/2")
@@ -53,7 +53,7 @@ def test_a_run_on_hdfs_resumes_past_damage_and_can_be_built_on(root, small_job, 
 
     flags = ["--data", tmp_path / "train", "--init-from", run, "--output", tmp_path / "next"]
     main([*map(str, flags), "--epochs", "1"])
-    assert f"Starting from the weights of {run}" in messages()
+    assert f"Starting from the weights of {run}" in capsys.readouterr().out
 
 
 def test_a_second_run_is_refused_but_a_dead_one_is_no_obstacle(root, monkeypatch):
