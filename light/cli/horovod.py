@@ -1,6 +1,7 @@
 """`light horovod`"""
 
 import argparse
+from collections.abc import Sequence
 
 from light.cli.command import plain_errors
 from light.horovod.wheel import install
@@ -10,9 +11,9 @@ is cached, and installed only if it loads. MPI is used if it is found. HOROVOD_*
 passed on to the build, but NCCL is not offered: gradients travel through host memory."""
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("light horovod", description=DESCRIPTION)
     parser.add_argument("--rebuild", action="store_true", help="do not use the cached wheel")
-    flags = parser.parse_args()
+    flags = parser.parse_args(arguments)
     with plain_errors():
         install(flags.rebuild)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from light import gpu, workers
-from light.cli.command import say
+from light.cli.command import say, start_tensorflow
 from light.errors import InputError
 
 
@@ -29,7 +29,9 @@ def launch(module: str, flags: argparse.Namespace, arguments: list[str]) -> int:
 
 @contextmanager
 def joined(flags: argparse.Namespace) -> Iterator[workers.Group]:
-    card = gpu.claim(flags.gpu_memory)
+    card = gpu.claim(flags.gpu_memory, start_tensorflow=start_tensorflow)
+    if workers.placement().size > 1:
+        start_tensorflow()  # or Horovod would import it, with all its messages
     group = workers.join()
     with group.together():
         if group.is_chief and card:

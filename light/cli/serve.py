@@ -1,6 +1,8 @@
 """`light serve`"""
 
 import argparse
+import ctypes
+import gc
 import logging
 import math
 import os
@@ -9,11 +11,13 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from light.cli.command import plain_errors, start_tensorflow
+from light.cli.command import plain_errors, say, start_tensorflow
 from light.errors import InputError
 from light.export import versions
 from light.serve.options import Options
 from light.serve.rollback import roll_back
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -21,8 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with plain_errors(messages=False):  # a server's log has times, and goes to stderr
         folder = _model_folder(flags.pop("folder"))
         if "rollback" in flags:
-            for finding in roll_back(folder, flags["rollback"]):
-                print(finding, flush=True)
+            for finding in roll_back(folder, flags["rollback"], start_tensorflow):
+                say(finding)
             return
         options = Options(folder, **flags)
         if bool(options.replicas) != (options.role == "front"):
@@ -39,7 +43,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         logging.basicConfig(format="%(asctime)s %(message)s", force=True)
         logging.getLogger("light").setLevel(logging.INFO)
-        serve(options)
+        _tune_process()
+        serve(options, say)
+        logging.shutdown()
+        os._exit(0)  # without waiting for a version that is loading, or for unwanted states
+
+
+def _tune_process() -> None:
+    # A full collection of TensorFlow's modules would stop all requests for a long time.
+    gc.freeze()
+    # Loading a version is Python work, and a request waits this long each time it needs the GIL.
+    sys.setswitchinterval(0.0005)
+    # Left to itself, malloc comes to put tables on the heap, where each old version leaves a hole.
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, 2 << 20)
+    mallopt(_M_TRIM_THRESHOLD, 16 << 20)
 
 
 def _parser() -> argparse.ArgumentParser:

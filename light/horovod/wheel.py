@@ -1,6 +1,7 @@
 """Builds Horovod's last release, unmodified, against a TensorFlow that is newer than it."""
 
 import hashlib
+import logging
 import os
 import platform
 import shutil
@@ -39,6 +40,8 @@ _BUILD_SETTINGS = tuple(
     f"HOROVOD_{name}" for name in ("WITH", "GPU", "NCCL_", "CUDA_", "ROCM_", "MPI_", "BUILD_")
 )
 
+logger = logging.getLogger(__name__)
+
 
 def install(rebuild: bool = False) -> None:
     """Leaves this environment with the wheel for its TensorFlow and the user's settings."""
@@ -51,7 +54,7 @@ def install(rebuild: bool = False) -> None:
             )
     folder = cache_folder(os.environ)
     if not rebuild and _is_installed(folder) and not _load_error():
-        print("Horovod is already built for this environment.")
+        logger.info("Horovod is already built for this environment.")
         return
     folder.mkdir(parents=True, exist_ok=True)
     log = folder / "build.log"
@@ -59,13 +62,13 @@ def install(rebuild: bool = False) -> None:
         _run(["ensurepip"], log)
     _run(["pip", "install", *BUILD_REQUIREMENTS], log)
     if rebuild or not any(folder.glob("*.whl")):
-        print(f"Building Horovod, which takes a few minutes. The log is {log}", flush=True)
+        logger.info("Building Horovod, which takes a few minutes. The log is %s", log)
         _build(folder, log)
     else:
         _check(next(folder.glob("*.whl")), log)
     wheel = next(folder.glob("*.whl"))
     _run(["pip", "install", "--force-reinstall", "--no-deps", str(wheel)], log)
-    print(f"Installed {wheel}")
+    logger.info("Installed %s", wheel)
 
 
 def settings(environment: Mapping[str, str]) -> dict[str, str]:

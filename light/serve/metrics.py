@@ -5,7 +5,7 @@ from functools import cache
 from prometheus_client import Counter, Gauge, Histogram
 from prometheus_client.context_managers import Timer
 
-_SECONDS = [step * 10.0**power for power in range(-4, 1) for step in (1, 2, 5)]
+_SECONDS = [digit * 10.0**power for power in range(-4, 1) for digit in (1, 2, 5)]
 
 REQUESTS = Counter("light_requests", "Predict calls.", ["protocol", "signature", "status"])
 LATENCY = Histogram(

@@ -1,10 +1,9 @@
 """`light serve --rollback`: checks the target, withdraws what is later, and watches the servers."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from light.cli.command import start_tensorflow
 from light.errors import InputError
 from light.export import versions
 from light.serve.options import Options
@@ -15,8 +14,13 @@ WAIT_SECONDS = 60
 _LOOK_SECONDS = 0.1
 
 
-def roll_back(folder: Path, to: int | None) -> Iterator[str]:
-    """Yields a sentence for each thing that it has confirmed."""
+def roll_back(
+    folder: Path, to: int | None, start_tensorflow: Callable[[], None] = lambda: None
+) -> Iterator[str]:
+    """Yields a sentence for each thing that it has confirmed.
+
+    `start_tensorflow` is called just before TensorFlow is imported to try the target.
+    """
     targets, held_back = versions.targets(folder, to), []
     if served := versions.served(folder):
         # The check takes seconds, in which a version that is loading must not start to answer.
@@ -24,6 +28,7 @@ def roll_back(folder: Path, to: int | None) -> Iterator[str]:
         held_back = versions.withdraw_after(folder, newest)
     start = time.monotonic()
     try:
+        start_tensorflow()
         target, faults = _first_that_loads(targets)
     except BaseException:
         for version in held_back:
@@ -47,7 +52,6 @@ def roll_back(folder: Path, to: int | None) -> Iterator[str]:
 
 def _first_that_loads(targets: list[Path]) -> tuple[Path, list[str]]:
     """Also returns why each one before it does not."""
-    start_tensorflow()
     from light.serve.stages import Stages
 
     faults: list[str] = []

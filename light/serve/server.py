@@ -1,12 +1,8 @@
 """A server's life: load, listen, watch the model folder, drain."""
 
 import asyncio
-import ctypes
-import gc
 import logging
-import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -24,35 +20,23 @@ from light.serve.service import Service
 from light.serve.slow_clients import GrpcLimits, HttpConnection
 
 _NOTICE = 0.5  # seconds between failing health checks and closing the ports
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 log = logging.getLogger(__name__)
 
 
-def serve(options: Options) -> None:
-    """Serves until SIGTERM or SIGINT, answers the requests under way, and ends the process."""
-    _tune_process()
+def serve(options: Options, announce: Callable[[str], None]) -> None:
+    """Serves until SIGTERM or SIGINT, which it handles meanwhile. Answers the requests under way.
+
+    `announce` gets a line with the addresses, once they are open.
+    """
     service = Service(options)
     service.repository.poll()
     if not service.ready and options.role != "front":
         raise InputError(f"No version in {options.folder} can be served.")
-    asyncio.run(_listen(service))
-    logging.shutdown()
-    os._exit(0)  # without waiting for a version that is loading, or for states that nobody needs
+    asyncio.run(_listen(service, announce))
 
 
-def _tune_process() -> None:
-    # A full collection of TensorFlow's modules would stop all requests for a long time.
-    gc.freeze()
-    # Loading a version is Python work, and a request waits this long for it at each hand-over.
-    sys.setswitchinterval(0.0005)
-    # Left to itself, malloc comes to put tables on the heap, where each old version leaves a hole.
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_MMAP_THRESHOLD, 2 << 20)
-    mallopt(_M_TRIM_THRESHOLD, 16 << 20)
-
-
-async def _listen(service: Service) -> None:
+async def _listen(service: Service, announce: Callable[[str], None]) -> None:
     options, stop = service.options, asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -84,7 +68,7 @@ async def _listen(service: Service) -> None:
         raise InputError(f"Cannot listen on --rest-port {options.rest_port}: {error}") from None
     threading.Thread(target=_watch, args=(service, report_health), daemon=True).start()
     rest_port = site.sockets[0].getsockname()[1]
-    print(f"gRPC on {host}:{port}, REST on http://{host}:{rest_port}", flush=True)
+    announce(f"gRPC on {host}:{port}, REST on http://{host}:{rest_port}")
 
     await stop.wait()
     log.info("Draining.")

@@ -10,20 +10,20 @@ T = TypeVar("T")
 
 
 class Group:
-    """A group of one, which needs no Horovod. `kind` is always a type that pydantic can store."""
+    """A group of one, which needs no Horovod. `schema` is a type that pydantic can store."""
 
     rank, size = 0, 1
 
     @property
     def is_chief(self) -> bool:
-        """Rank 0 alone reads checkpoints, writes the output and prints."""
+        """Rank 0 alone reads checkpoints, writes the output and reports."""
         return self.rank == 0
 
-    def broadcast(self, kind: Any, work: Callable[[], T]) -> T:
-        """Has the chief do some work, and gives everybody its result."""
-        return work()
+    def broadcast(self, schema: Any, compute: Callable[[], T]) -> T:
+        """Calls `compute` on the chief alone, and returns its result on every worker."""
+        return compute()
 
-    def all_gather(self, kind: Any, value: T) -> list[T]:
+    def all_gather(self, schema: Any, value: T) -> list[T]:
         """Each worker's value, by rank."""
         return [value]
 

@@ -26,11 +26,16 @@ def silence_seconds() -> int:
 
 def abort(status: int, reason: str) -> NoReturn:
     """Ends the process at once, from any thread."""
+    _write_error(reason)
+    os._exit(status)
+
+
+def _write_error(reason: str) -> None:
+    """Written directly, since the process ends before a logging handler might flush."""
     with suppress(OSError):
         sys.stdout.flush()
         if reason:
             os.write(2, f"error: {reason}\n".encode(errors="replace"))
-    os._exit(status)
 
 
 class Heartbeat:
@@ -85,13 +90,13 @@ class Heartbeat:
         with self._lock:
             if self._rank == 0:
                 # First, since a launcher kills the rest as soon as one worker has ended.
-                print(f"error: {reason}", file=sys.stderr, flush=True)
+                _write_error(reason)
                 self._send(bytes([status]))
                 reason = ""
             abort(status, reason)
 
     def _leave(self) -> None:
-        self._lock.acquire()  # for good: whatever happens to the others now is no fault
+        self._lock.acquire()  # never released, so that no later event ends this process as a fault
         self._send(_GOODBYE)
 
     def _send(self, message: bytes) -> None:

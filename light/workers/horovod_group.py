@@ -20,30 +20,30 @@ from light.data.faults import plain_message
 from light.workers.group import Group, T
 from light.workers.heartbeat import Heartbeat
 from light.workers.rendezvous import interfaces
-from light.workers.scheduling import patient_threads
+from light.workers.scheduling import batch_scheduling
 
 _JSON = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
-_ELEMENTS_AT_ONCE = 1 << 24
-_VERDICT_SECONDS = 3
+_ELEMENTS_AT_ONCE = 1 << 24  # 64 MiB of a table in one broadcast
+_DIAGNOSIS_SECONDS = 3  # enough for the heartbeat to notice a lost worker
 
 
 class HorovodGroup(Group):
     """Values travel as JSON, never as pickles."""
 
     def __init__(self) -> None:
-        with patient_threads():
+        with batch_scheduling():
             hvd.init()
         self.rank, self.size = hvd.rank(), hvd.size()
         hosts = self.all_gather(str, socket.gethostname())
         self._heartbeat = Heartbeat(self.rank, hosts, self._link_with_chief(hosts[0]))
 
-    def broadcast(self, kind: Any, work: Callable[[], T]) -> T:
-        own = [work()] if self.is_chief else []
-        pooled = self._pool(kind, own)
-        return (own or pooled)[0]
+    def broadcast(self, schema: Any, compute: Callable[[], T]) -> T:
+        own = [compute()] if self.is_chief else []
+        gathered = self._all_gather_json(schema, own)
+        return (own or gathered)[0]
 
-    def all_gather(self, kind: Any, value: T) -> list[T]:
-        return self._pool(kind, [value])
+    def all_gather(self, schema: Any, value: T) -> list[T]:
+        return self._all_gather_json(schema, [value])
 
     def concatenate(self, values: np.ndarray) -> np.ndarray:
         with tf.device("CPU"):
@@ -56,9 +56,9 @@ class HorovodGroup(Group):
                 continue
             # In pieces, which need no second table and stay below Horovod's limit on size.
             count = variable.shape[0]
-            step = max(_ELEMENTS_AT_ONCE // variable.shape[1:].num_elements(), 1)
-            for first in range(0, count, step):
-                rows = tf.range(first, min(first + step, count), dtype=tf.int64)
+            at_once = max(_ELEMENTS_AT_ONCE // variable.shape[1:].num_elements(), 1)
+            for first in range(0, count, at_once):
+                rows = tf.range(first, min(first + at_once, count), dtype=tf.int64)
                 values = hvd.broadcast(tf.gather(variable, rows), 0)
                 variable.scatter_update(tf.IndexedSlices(values, rows))
 
@@ -68,11 +68,11 @@ class HorovodGroup(Group):
             yield
         except Exception as error:
             if isinstance(error, tf.errors.UnknownError):
-                time.sleep(_VERDICT_SECONDS)  # a broken collective: the heartbeat knows the cause
+                time.sleep(_DIAGNOSIS_SECONDS)  # a broken collective: the heartbeat knows the cause
             self._heartbeat.fail(plain_message(error) or traceback.format_exc())
 
-    def _pool(self, kind: Any, values: list[T]) -> list[T]:
-        adapter = TypeAdapter(list[kind], config=_JSON)
+    def _all_gather_json(self, schema: Any, values: list[T]) -> list[T]:
+        adapter = TypeAdapter(list[schema], config=_JSON)
         line = np.frombuffer(adapter.dump_json(values) + b"\n", np.uint8)
         lines = self.concatenate(line).tobytes().splitlines()
         return [value for line in lines for value in adapter.validate_json(line)]

@@ -1,10 +1,10 @@
 """Starts workers on this machine, and sees to it that none outlives the run."""
 
 import ctypes
+import logging
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -20,11 +20,14 @@ _LOOPBACK = "127.0.0.1"
 _POLL_SECONDS = 0.05
 _PR_SET_PDEATHSIG = 1
 
+log = logging.getLogger(__name__)
+
 
 def launch(command: Sequence[str], workers: int, restarts: int = 0) -> int:
     """Runs `command` as so many workers, again after each loss of one. Returns the exit status.
 
-    SIGTERM and Ctrl-C reach the workers as SIGTERM. A second Ctrl-C kills them.
+    Until it returns, it handles SIGTERM and Ctrl-C, which reach the workers as SIGTERM. A second
+    Ctrl-C kills them.
     """
     if workers > 1:
         rendezvous.require_horovod()
@@ -43,11 +46,10 @@ def launch(command: Sequence[str], workers: int, restarts: int = 0) -> int:
             stack.callback(signal.signal, number, signal.signal(number, forward))
         for attempt in range(restarts + 1):
             if attempt:
-                print(f"Restart {attempt} of {restarts}.", file=sys.stderr, flush=True)
+                log.warning("Restart %d of %d.", attempt, restarts)
             rank, status = _run(command, workers, running, signals)
             if status < 0 and not signals:
-                name = signal.Signals(-status).name
-                print(f"error: rank {rank} was killed by {name}.", file=sys.stderr, flush=True)
+                log.error("error: rank %d was killed by %s.", rank, signal.Signals(-status).name)
             if signals or not (status < 0 or status in (LOST, TERMINATED)):
                 break
     if signals and status:
@@ -63,13 +65,13 @@ def _run(
         port = stack.enter_context(rendezvous.serving(_LOOPBACK)) if workers > 1 else 0
         stack.callback(_kill, running)
         for rank in range(workers):
-            place = Placement("gloo", rank, workers, rank, workers)
-            variables = place.gloo_variables(_LOOPBACK, port, "lo")
+            placement = Placement("gloo", rank, workers, rank, workers)
+            variables = placement.gloo_variables(_LOOPBACK, port, "lo")
             prepare = partial(_prepare, ctypes.CDLL(None), _cores(rank, workers))
             running.append(
                 subprocess.Popen(command, env=os.environ | variables, preexec_fn=prepare)
             )
-            if signals:  # it came too early for this one
+            if signals:  # this worker may have started after it was forwarded
                 return rank, TERMINATED
         return _wait(running)
 
@@ -80,7 +82,7 @@ def _wait(running: list[subprocess.Popen]) -> tuple[int, int]:
         statuses = [worker.poll() for worker in running]
         ended = [(rank, status) for rank, status in enumerate(statuses) if status is not None]
         if failed := [(rank, status) for rank, status in ended if status not in (0, TERMINATED)]:
-            return min(failed, key=lambda pair: pair[1])  # a signal is the cause of the rest
+            return min(failed, key=lambda pair: pair[1])  # one that was killed made the others fail
         if len(ended) == len(running):
             return max(ended, key=lambda pair: pair[1])
         time.sleep(_POLL_SECONDS)

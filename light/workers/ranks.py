@@ -1,4 +1,4 @@
-"""Reads a process's place among the workers from what its launcher put in the environment."""
+"""Reads a process's rank and group size from what its launcher put in the environment."""
 
 import os
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ class Placement(NamedTuple):
     local_size: int = 1
 
     def gloo_variables(self, host: str, port: int, interface: str) -> dict[str, str]:
-        """What Horovod needs to take this place, given the rendezvous at `host` and `port`."""
+        """What Horovod needs to join as this worker, given the rendezvous at `host` and `port`."""
         values = {
             "RANK": self.rank,
             "SIZE": self.size,

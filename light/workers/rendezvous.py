@@ -41,7 +41,7 @@ def serving(host: str, port: int = 0) -> Iterator[int]:
             server.shutdown()
 
 
-def absentees(host: str, port: int, place: Placement, seconds: float) -> list[int]:
+def missing_ranks(host: str, port: int, own: Placement, seconds: float) -> list[int]:
     """Reports this worker present, and waits for the others. Returns those that did not come."""
 
     def ask(method: str, rank: int) -> bool:
@@ -49,11 +49,11 @@ def absentees(host: str, port: int, place: Placement, seconds: float) -> list[in
             connection.request(method, f"/present/{rank}")
             return connection.getresponse().status == http.client.OK
 
-    missing = list(range(place.size))
-    for _ in _patiently(seconds):
+    missing = list(range(own.size))
+    for _ in _attempts(seconds):
         with suppress(OSError):  # the server may be in a pod that is still starting
-            if place.rank in missing:
-                ask("PUT", place.rank)
+            if own.rank in missing:
+                ask("PUT", own.rank)
             while missing and ask("GET", missing[0]):
                 del missing[0]
         if not missing:
@@ -66,7 +66,7 @@ def absentees(host: str, port: int, place: Placement, seconds: float) -> list[in
 
 def resolve(name: str, seconds: float) -> str:
     """The address of a pod, whose name is not known until it runs."""
-    for _ in _patiently(seconds):
+    for _ in _attempts(seconds):
         with suppress(socket.gaierror):
             return socket.gethostbyname(name)
     raise InputError(f'The name of rank 0, "{name}", did not resolve within {seconds} s.')
@@ -92,8 +92,8 @@ def interfaces() -> dict[str, str]:
     }
 
 
-def _patiently(seconds: float) -> Iterator[None]:
-    """Paces attempts for so long. Time in which this process was suspended does not count."""
+def _attempts(seconds: float) -> Iterator[None]:
+    """Yields ever more seldom, for `seconds`. Time spent suspended does not count."""
     pause = _POLL_SECONDS
     while seconds > 0:
         started = time.monotonic()

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 
 @contextmanager
-def patient_threads() -> Iterator[None]:
+def batch_scheduling() -> Iterator[None]:
     """Threads started inside never interrupt another when they wake.
 
     Gloo's event loop spins until it gets a connection's lock. If it takes the core from the thread

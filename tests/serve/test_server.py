@@ -57,7 +57,7 @@ def test_memory_stays_flat_whatever_the_shapes(exports):
 
 def test_help_needs_no_tensorflow():
     script = (
-        "import sys; sys.modules['tensorflow'] = None; from light.serve.cli import main; main()"
+        "import sys; sys.modules['tensorflow'] = None; from light.cli.serve import main; main()"
     )
     assert b"--rollback" in subprocess.check_output([sys.executable, "-c", script, "--help"])
 

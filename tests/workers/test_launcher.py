@@ -30,8 +30,12 @@ def test_placement(variables, expected):
 
 def test_the_roll_call_says_who_is_missing():
     with rendezvous.serving("127.0.0.1") as port:
-        assert rendezvous.absentees("127.0.0.1", port, Placement("gloo", 2, 4), 0.1) == [0, 1, 3]
-        assert rendezvous.absentees("127.0.0.1", port, Placement("gloo", 0, 4), 0.1) == [1, 3]
+        assert rendezvous.missing_ranks("127.0.0.1", port, Placement("gloo", 2, 4), 0.1) == [
+            0,
+            1,
+            3,
+        ]
+        assert rendezvous.missing_ranks("127.0.0.1", port, Placement("gloo", 0, 4), 0.1) == [1, 3]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from light import workers
 from tests.workers import resuming, runs
 
 END = -1
-TEAMS = 1, 2, 3, 2, 1
+GROUP_SIZES = 1, 2, 3, 2, 1
 # The job's keys, and the step at which each group in turn stops the run; None if it has no part.
 # With requests of three rows, shares of 15, 15 and 14 make batches of 15, 15 and 12.
 RUNS = {
@@ -33,7 +33,7 @@ def folders(tmp_path_factory):
         data = {"eval": None, "request": train.pop("request", "request")}
         path = runs.write_job(folders[name], "coarse", **train)
         path.write_text(jobs.dump(jobs.load(path, {"data": data})))
-    for turn, size in enumerate(TEAMS):
+    for turn, size in enumerate(GROUP_SIZES):
         stops = {folders[name]: steps[turn] for name, (_, steps) in RUNS.items() if steps[turn]}
         if size == 1:
             for folder, step in stops.items():

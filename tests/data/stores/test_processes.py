@@ -20,7 +20,7 @@ def check():
 for generation in range(2):
     check()
     if child := os.fork():
-        assert os.waitpid(child, 0)[1] == 0
+        assert (status := os.waitpid(child, 0)[1]) == 0, (generation, status)
         break
     signal.alarm(40)
 check()
