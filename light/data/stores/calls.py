@@ -84,8 +84,11 @@ def _finish_calls() -> None:
     """A thread that returns from native code while Python shuts down can abort the process."""
     _exiting.set()
     if futures.wait(_running.copy(), _EXIT_SECONDS).not_done:
-        # The S3 client's clean-up would wait for as long as its store stays silent. So let Python
-        # finish, and then leave with its exit status before the C++ destructors run.
-        atexit.unregister(fs.ensure_s3_finalized)
-        libc = ctypes.CDLL(None)
-        libc.on_exit(libc._exit, None)
+        skip_s3_cleanup()  # it would wait for as long as its store stays silent
+
+
+def skip_s3_cleanup() -> None:
+    """At exit, lets Python finish, and then leaves with its status before C++ destructors run."""
+    atexit.unregister(fs.ensure_s3_finalized)
+    libc = ctypes.CDLL(None)
+    libc.on_exit(libc._exit, None)

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl
 from pyarrow import fs
 
 from light.data.stores import hdfs
+from light.data.stores.calls import skip_s3_cleanup
 from light.errors import InputError
 
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -91,6 +92,8 @@ def _connect_s3(
     bucket: str, endpoint_override: str = "", region: str = "", scheme: str = "https"
 ) -> fs.FileSystem:
     """Not `from_uri`, whose client waits for ever and long repeats a failed request."""
+    # In a forked child, the clean-up at exit would join the parent's threads, and may crash.
+    os.register_at_fork(after_in_child=skip_s3_cleanup)
     variables = (os.environ.get(name) for name in ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"))
     endpoint = endpoint_override or next(filter(None, variables), None)
     return fs.S3FileSystem(
