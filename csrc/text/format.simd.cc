@@ -21,10 +21,10 @@ struct Numeral {
   U64 suffix;  // turns zeros among the last eight characters into others, by xor
 };
 
-// `byte` where it belongs in word `index` of a text, if its place `at` (in bits) lies there.
-U64 Place(U64 byte, I64 at, int index) { return byte << U64(at & 63) & U64(at >> 6 == index); }
+// `byte` where it belongs in word `index` of a text, if its offset `at` (in bits) lies there.
+U64 ByteAt(U64 byte, I64 at, int index) { return byte << U64(at & 63) & U64(at >> 6 == index); }
 
-// `digits` are the numeral's, right-aligned. Places in them are counted in bits.
+// `digits` are the numeral's, right-aligned. Offsets in them are counted in bits.
 template <bool kSpaces>
 Texts LayOut(const Numeral& numeral, Texts digits, int width) {
   U64* words = digits.words;
@@ -38,10 +38,10 @@ Texts LayOut(const Numeral& numeral, Texts digits, int width) {
   const U64 sign = U64(numeral.negative) & ('0' ^ '-');
   words[2] ^= numeral.suffix;
   for (int i = 0; i < 3; ++i) {
-    words[i] ^= kZeros ^ Place(U64(has_point) & ('0' ^ '.'), point, i);
+    words[i] ^= kZeros ^ ByteAt(U64(has_point) & ('0' ^ '.'), point, i);
     if (!kSpaces) continue;
-    const U64 before = (Place(U64{} + 1, start, i) - 1) & U64(start >= 64 * i);
-    words[i] ^= Place(sign, start, i) | (before & 0x1010101010101010);  // '0' ^ ' '
+    const U64 before = (ByteAt(U64{} + 1, start, i) - 1) & U64(start >= 64 * i);
+    words[i] ^= ByteAt(sign, start, i) | (before & 0x1010101010101010);  // '0' ^ ' '
   }
 
   // Shift the text to the second byte. The first is for its size.

@@ -103,10 +103,10 @@ void Bucket(Chunk& chunk, size_t count, Buckets buckets, int64_t missing, int64_
   for (size_t i = 0; i * kLanes < count; ++i) {
     chunk.u[i] = Finish(Pair<U64>{chunk.u[i], chunk.v[i]}, chunk.mul[i]);
     if (!kSpecial) continue;
-    const auto place = __m512i(U64(chunk.ids[i]) - kLeastShort);
-    const __mmask8 shorts = _mm512_cmplt_epu64_mask(place, _mm512_set1_epi64(kShorts));
+    const auto index = __m512i(U64(chunk.ids[i]) - kLeastShort);
+    const __mmask8 shorts = _mm512_cmplt_epu64_mask(index, _mm512_set1_epi64(kShorts));
     chunk.u[i] =
-        U64(_mm512_mask_i64gather_epi64(__m512i(chunk.u[i]), shorts, place, kShortHashes.of, 8));
+        U64(_mm512_mask_i64gather_epi64(__m512i(chunk.u[i]), shorts, index, kShortHashes.of, 8));
   }
   // A quotient by doubles that errs low leaves a small rest, and a second one less than two counts.
   const uint64_t divisor = buckets.count();

@@ -90,7 +90,7 @@ def with_text_lists(
     file = next((file for file in files if file.size), None)
     if unsettled and file:
         source = Source(format="tfrecord", timeout=options.timeout)
-        with suppress(InputError):  # reported when its turn comes
+        with suppress(InputError):  # the reader reports it on reaching this file
             names = {column.name for column in unsettled}
             schema = typed(*head(source, file, _PROBED_ROWS, names)).schema
             found = {field.name: list_format_of(field) for field in schema}

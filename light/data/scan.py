@@ -21,7 +21,7 @@ EACH_CLASS = 500
 """Clicks, and non-clicks, that a scan looks for however rare they are."""
 _LEAST_SEGMENTS, _LEAST_BYTES = 16, 64 << 20  # read before a scan may leave the rest out
 _SEGMENT_BYTES = 32 << 20  # of a file that can be entered in the middle
-_GLANCING_THREADS = 8  # they wait for the store
+_GLANCING_THREADS = 8  # more than the cores, since they mostly wait for the store
 
 
 @dataclass
@@ -30,9 +30,9 @@ class FileColumns:
 
     file: File
     rows: int = 0
-    """As many as were looked at."""
+    """The rows that were looked at."""
     names: dict[str, bool] = field(default_factory=dict)
-    """With whether each had a value."""
+    """For each column seen, whether it had a value."""
 
     def has(self, name: str) -> bool | None:
         """Whether the column has a value in this file; None if it is not there at all."""
@@ -49,7 +49,7 @@ class Scan:
     """A fair sample in the log's order, with further rows of a rare class among them."""
 
     table: pa.Table
-    """With its text not yet read as numbers or lists."""
+    """The sampled rows. Their text is not yet read as numbers or lists."""
     schemaless: set[str]
     """The columns whose text may stand for anything."""
     is_fair: np.ndarray
@@ -57,7 +57,7 @@ class Scan:
     """Of the table's rows; NaN where one is missing or no number."""
     files: list[FileColumns]
     rows: int
-    """In the log; an estimate unless all of it was read."""
+    """The rows in the log; an estimate unless all of it was read."""
     stretches: np.ndarray
     """The rows and the clicks of each stretch that was read, in the log's order."""
     record_bytes: float

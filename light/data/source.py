@@ -72,7 +72,7 @@ class Source(BaseModel, frozen=True):
                     if missing:
                         table.check_header()
                     first = first or (table.names and (file.url, table.names))
-            except DamageError:  # reported when its turn comes
+            except DamageError:  # the reader reports it on reaching this file
                 return
         if missing and first:
             (url, names), name = first, missing[0]

@@ -16,7 +16,7 @@ GRACE_SECONDS = 120
 _JOB_FOLDER, _JOB_ANNOTATION = "/etc/light", "light-tf/job"
 _HADOOP_FOLDER = "/etc/hadoop/conf"
 _ANNOTATION_BYTES = 250_000
-_NAME = re.compile(r"[a-z]([-a-z0-9]{0,48}[a-z0-9])?")  # pods add to it, and end within 63
+_NAME = re.compile(r"[a-z]([-a-z0-9]{0,48}[a-z0-9])?")  # a pod's name adds to it; 63 at most
 
 
 class Volume(NamedTuple):

@@ -19,8 +19,8 @@ from light.serve.refusals import Deadline
 
 Compute = Callable[[Deadline], bytes]
 
-# A state has all of retrieval's time, so its thread gives way to calls that somebody waits for.
-# Only a little, since it may hold the GIL when another process takes its core.
+# Nobody waits for `prepare`, so its threads get a lower priority than those of other calls. Not
+# much lower: one that loses its core while it holds the GIL stops all the others.
 _NICENESS = 5
 
 
@@ -47,7 +47,7 @@ class StateCache:
         self._background = ThreadPoolExecutor(threads, "prepare", partial(os.nice, _NICENESS))
 
     def prepare(self, key: bytes, size: int, compute: Compute) -> None:
-        """Starts on a state of `size` bytes, or renews it. In a backlog, leaves it to `get`."""
+        """Starts computing a state of `size` bytes, or renews it. Skips it if too many wait."""
         with self._lock:
             if key in self._pending:
                 return
@@ -77,7 +77,7 @@ class StateCache:
             state, pending = self._states.get(key), self._pending.get(key)
         if state is not None:
             return "process", state
-        # One that has not begun would have to wait its turn, so it is cancelled.
+        # A computation that is still queued is cancelled, since doing it here is sooner.
         if pending and pending.running():
             wait([pending], deadline.left())
         if pending and pending.done() and not pending.cancelled() and not pending.exception():

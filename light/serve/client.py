@@ -109,7 +109,7 @@ class Client:
 
 
 def _lists(name: str, cells: Any) -> list[Collection[Any]]:
-    """A string could be one entry or a list written as text, so it is not guessed at."""
+    """Each cell as a list. A string is refused: it could be one entry, or a list as text."""
 
     def entries(cell: Any) -> Collection[Any]:
         if cell is None or (isinstance(cell, float) and cell != cell):

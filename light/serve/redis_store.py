@@ -22,7 +22,7 @@ _PREFIX = "light:state:1:"  # the number is that of the entries' format
 _SEAL = hashlib.sha256().digest_size
 _CONNECTIONS = 8
 _BACKLOG = 256
-_PATIENCE = 1.0  # seconds until a call counts as failed, and until the next try after that
+_FAILURE_SECONDS = 1.0  # until a call counts as failed, and until the next try after that
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +38,8 @@ class RedisStore:
         try:
             self._client = redis.Redis.from_url(
                 str(options.redis),
-                socket_timeout=max(_PATIENCE, options.redis_timeout),
-                socket_connect_timeout=_PATIENCE,
+                socket_timeout=max(_FAILURE_SECONDS, options.redis_timeout),
+                socket_connect_timeout=_FAILURE_SECONDS,
                 retry=Retry(NoBackoff(), 0),
             )
         except ValueError as error:
@@ -51,7 +51,7 @@ class RedisStore:
         self._start(self._client.ping)
 
     def get(self, key: bytes, size: int, deadline: Deadline) -> bytes | None:
-        # A range, because garbage may be of any size. Half of the time is left for computing.
+        # Reads a range, since a foreign entry may be huge. Half of the time is left for computing.
         wait, entry = min(self._wait, deadline.left() / 2), None
         with metrics.timed("redis"), suppress(TimeoutError):
             call = self._start(self._client.getrange, _PREFIX + key.hex(), 0, _SEAL + size)
@@ -79,7 +79,7 @@ class RedisStore:
         except Exception as error:  # what answers there may not even speak the protocol
             metrics.REDIS_FAULTS.inc()
             if not isinstance(error, redis.ResponseError):
-                self._resting_until = time.monotonic() + _PATIENCE
+                self._resting_until = time.monotonic() + _FAILURE_SECONDS
             if self._working:
                 log.warning("Going on without Redis for now: %s", error)
             self._working = False

@@ -19,11 +19,11 @@ from light.serve.signature import Signature
 from light.serve.tensors import Tensors, from_proto
 
 FINGERPRINT = "light-fingerprint"
-"""The header in which a front says what it takes the version to be."""
+"""The header that carries the fingerprint of the front's version."""
 
 LOAD_SECONDS = 300
-_PATIENCE = 1.0  # seconds for a call, while there is another replica to try
-_SHUNNED = 5.0  # seconds for which a replica that failed is tried last
+_TRY_SECONDS = 1.0  # for one call, while there is another replica to try
+_AVOID_SECONDS = 5.0  # for so long a replica that failed is tried last
 
 
 class _Replica:
@@ -53,7 +53,7 @@ class Replicas:
             call.add_done_callback(ended.put)
         if all(ended.get().exception() for _ in calls):
             raise Refusal(grpc.StatusCode.UNAVAILABLE, f"no replica has it: {calls[0].details()}")
-        give_up = time.monotonic() + _SHUNNED
+        give_up = time.monotonic() + _AVOID_SECONDS
         for call in calls:
             with suppress(grpc.FutureTimeoutError):
                 call.exception(max(give_up - time.monotonic(), 0))
@@ -66,7 +66,7 @@ class Replicas:
         order.sort(key=lambda replica: replica.shunned_until > now)
         # The last try gets all the time that is left. One address may stand for several replicas.
         for tries_left, replica in zip(range(len(order), -1, -1), itertools.cycle(order)):
-            seconds = min(deadline.left() / 2, _PATIENCE) if tries_left else deadline.left()
+            seconds = min(deadline.left() / 2, _TRY_SECONDS) if tries_left else deadline.left()
             try:
                 with metrics.timed("replica"):
                     outputs = replica.predict(
@@ -80,7 +80,7 @@ class Replicas:
                 code, reason = error.code(), error.details()
             except Refusal as garbled:
                 code, reason = grpc.StatusCode.INTERNAL, str(garbled)
-            replica.shunned_until = time.monotonic() + _SHUNNED
+            replica.shunned_until = time.monotonic() + _AVOID_SECONDS
             metrics.REPLICA_FAULTS.labels(replica.address).inc()
         if code not in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.DEADLINE_EXCEEDED):
             code = grpc.StatusCode.UNAVAILABLE

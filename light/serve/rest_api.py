@@ -80,7 +80,7 @@ class RestApi:
         return web.Response(body=answer, content_type="application/json", headers=headers)
 
     async def _read(self, request: web.Request, deadline: Deadline) -> bytes:
-        """Comes before admission, so that slow senders keep nobody out."""
+        """Reads the body before the request counts as open, so slow senders block nobody."""
         options, body = self._service.options, bytearray()
         try:
             async with asyncio.timeout(deadline.left()):

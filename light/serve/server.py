@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def serve(options: Options, announce: Callable[[str], None]) -> None:
-    """Serves until SIGTERM or SIGINT, which it handles meanwhile. Answers the requests under way.
+    """Serves until SIGTERM or SIGINT, which it handles, and then answers the requests under way.
 
     `announce` gets a line with the addresses, once they are open.
     """

@@ -40,7 +40,7 @@ class Service:
         return self.repository.current is not None and not self.draining
 
     def deadline(self, seconds: float | None) -> Deadline:
-        """From the caller's, if it has one."""
+        """The caller's deadline, if it has one, but no later than --timeout."""
         most = self.options.timeout
         return Deadline.after(most if seconds is None else min(seconds, most))
 

@@ -15,7 +15,7 @@ _SWEEP_SECONDS = 0.5  # a timer for each call would cost more than this lateness
 
 
 class HttpConnection(asyncio.Protocol):
-    """Stands before aiohttp's protocol, and has a timer running whenever no handler is."""
+    """Wraps aiohttp's protocol, and times the connection out while no handler is running."""
 
     def __init__(self, inner: asyncio.Protocol, options: Options) -> None:
         self._inner, self._options = inner, options
@@ -73,7 +73,7 @@ class GrpcLimits(grpc.ServerInterceptor):
         self._limited = cache(self._limit)
 
     def server_options(self) -> list[tuple[str, int]]:
-        """For what is not a call yet. A client that stops within a frame cannot answer a ping."""
+        """Closes connections that stall before a call begins: such a client answers no ping."""
         milliseconds = min(int(self._options.read_timeout * 1000), 2**31 - 2)
         return [
             ("grpc.server_handshake_timeout_ms", milliseconds),

@@ -61,7 +61,7 @@ class IpcFile(TableFile):
         return _numbered(self._parts())
 
     def _parts(self) -> Iterator[pa.Table | pa.RecordBatch]:
-        """The first is empty, and shows the schema."""
+        """The first batch is empty, and only gives the schema."""
         self._stream.seek(0)
         has_footer = self._stream.read(6) == b"ARROW1"
         self._stream.seek(0)

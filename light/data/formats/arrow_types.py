@@ -27,7 +27,7 @@ class Wanted(NamedTuple):
     listed: bool = False  # a cell may hold several values
     sequence: bool = False  # a row holds a list of cells
     optional: bool = False  # it has a default, so no file needs to have it
-    lists: ListFormat = ListFormat()  # if it is text
+    lists: ListFormat = ListFormat()  # how to split it, if it is text
     verbatim: bool = False  # ids in text are as they are written
 
 
@@ -76,7 +76,7 @@ def holds_text_lists(dtype: pa.DataType, wanted: Wanted) -> bool:
 
 
 def to_numbers(array: pa.Array, labels: bool = False) -> np.ndarray:
-    """As the reader takes numbers or labels, but with NaN for each value that is none."""
+    """As the reader takes numbers or labels, but with NaN for each value that is no number."""
     array = plain(array)
     if types.is_nested(array.type):
         return np.full(len(array), np.nan)
@@ -120,7 +120,7 @@ def _leaves(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
 
 
 def plain(array: pa.Array) -> pa.Array:
-    """In a type that every Arrow function takes. Lists of lists are joined, as in reading."""
+    """Casts to a type that every Arrow function takes. Lists of lists are joined, as in reading."""
     dtype = array.type
     if dtype.id in _NATIVE:
         return array
@@ -177,7 +177,7 @@ def _join(pieces: list[pa.Array]) -> pa.Array:
     with suppress(pa.ArrowException):
         parts = [pa.table([piece], [""]) for piece in pieces]
         return pa.concat_tables(parts, promote_options="permissive").column(0).combine_chunks()
-    if any(map(types.is_binary, dtypes)):  # numbers here, text there
+    if any(map(types.is_binary, dtypes)):  # some files hold numbers, and others text
         pieces = [p if types.is_binary(p.type) else p.cast(pa.string()) for p in pieces]
         with suppress(pa.ArrowInvalid):
             return pa.concat_arrays([piece.cast(pa.string()) for piece in pieces])

@@ -15,7 +15,7 @@ class ListFormat(NamedTuple):
     """How a column of text holds lists."""
 
     separator: str = ""
-    """Empty for each of the usual ones."""
+    """If empty, any of the usual separators counts."""
     weighted: bool = False
     """Whether entries are written `id:weight`."""
 

@@ -30,7 +30,7 @@ _HEAD_ROWS = 200
 
 @dataclass(frozen=True)
 class Csv:
-    """The `format` of a CSV file that needs explaining. `names` says that it has no header."""
+    """A `format` that spells out how a CSV file is written. With `names`, it has no header."""
 
     delimiter: str | None = None
     names: Sequence[str] | None = None
@@ -74,7 +74,7 @@ def _layout(head: bytes, options: Csv) -> _Layout:
 def _try_layout(
     content: str, delimiter: str, quoting: dict[str, Any], names: Sequence[str] | None
 ) -> _Layout:
-    """The header is the first row of the usual width that is mostly filled; titles are not."""
+    """The header is the first full-width row that is mostly filled, so a title is passed over."""
     reader = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter, **quoting)
     rows: list[tuple[list[str], int]] = []
     with suppress(csv.Error):
@@ -90,7 +90,8 @@ def _try_layout(
         return _Layout(widths[width] / len(rows), list(names), delimiter, 0, fitting)
     for index, (row, line) in enumerate(rows):
         filled = [bool(cell.strip()) for cell in row]
-        if len(row) >= width and (2 * sum(filled) > width or filled == [False, True]):  # an index
+        # pandas writes no name above its index, so a header of two cells may start empty.
+        if len(row) >= width and (2 * sum(filled) > width or filled == [False, True]):
             fit = widths[width] / max(len(rows) - index / 2, 1)
             below = [other for other, _ in rows[index + 1 :] if len(other) == len(row)]
             return _Layout(fit, row, delimiter, line, below)
@@ -115,7 +116,7 @@ class CsvFile(TableFile):
         return max(self._lines.estimate - self._layout.lines_before_data, 1) if has_rows else 0
 
     def check_header(self) -> None:
-        """A header has a word above a column of numbers. pandas numbers the columns from 0."""
+        """Refuses a first row that looks like data. The names 0, 1, 2 are pandas' header."""
         names = [name for name in self.stored if name]
         if self._options.names or names == [str(index) for index in range(len(names))]:
             return
@@ -147,7 +148,7 @@ class CsvFile(TableFile):
         names = [name for name in names or self._indices if name and name in self._indices]
         if twice := [name for name in names if len(self._indices[name]) > 1]:
             raise InputError(f'{self.url} has two columns called "{twice[0]}".')
-        row, spaced = 0, self.stored != self._layout.names  # around the separators
+        row, spaced = 0, self.stored != self._layout.names  # spaces around the separators
         for batch in self._text_batches():
             batch = batch.select([self._indices[name][0] for name in names]).rename_columns(names)
             if spaced and names:
@@ -159,7 +160,7 @@ class CsvFile(TableFile):
             row += len(batch)
 
     def _text_batches(self) -> Iterator[pa.RecordBatch]:
-        """Only where a block's lines are not its rows are its quotes gone over."""
+        """Parses each block as it is. If that gives no row for each line, rewrites its quotes."""
         if not self.stored:
             return
         quoting = Quoting(self._layout.delimiter, len(self.stored))
@@ -186,7 +187,7 @@ class CsvFile(TableFile):
             line += lines - rest.count(b"\n")
 
     def _blocks(self) -> Iterator[bytes]:
-        """Those below the header, and then an empty one."""
+        """The blocks of text below the header, and an empty one to mark the end."""
         blocks, above = self._lines.blocks(), self._layout.lines_before_data
         first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
         yield from filter(
@@ -257,7 +258,7 @@ def _count_lines(block: bytes) -> int:
 
 @cache
 def _note(message: str) -> None:
-    """Once, however often the file is read."""
+    """Logs a warning once, however often the file is read."""
     logger.warning("%s", message)
 
 

@@ -45,7 +45,7 @@ class Lines:
             raise DamageError(f"{url}, offset {self.head.index(0)}: this is not UTF-8 text.")
 
     def blocks(self) -> Iterator[bytes]:
-        """Each ends in a newline."""
+        """Blocks of text that each end in a newline."""
         content, rest = unpacked(self._stream), b""
         while True:
             with damage_at(self._url, f"after offset {self._stream.tell()}"):

@@ -14,7 +14,7 @@ from light.data.formats.table_file import TableFile, folder_columns
 from light.data.source import Source
 from light.data.stores import File
 
-_SURVEYED = 32  # records of a piece in which to look for names
+_NAME_SAMPLE = 32  # records of each piece in which to look for column names
 
 
 class Piece(NamedTuple):
@@ -32,21 +32,21 @@ class RawFile:
     def __init__(self, source: Source, file: File, columns: Collection[str] | None) -> None:
         self._source, self._file, self._columns = source, file, columns
         self.names = {name: v is not None for name, v in folder_columns(file.url).items()}
-        """Of the columns, with whether each had a value."""
+        """For each column seen, whether it had a value."""
         self.schemaless = set(self.names)
         self.rows = 0
 
     def pieces(self, part: int = 0, parts: int = 1) -> Iterator[Piece]:
         """Only Parquet can be read in parts."""
         for records in examples.pieces(self._source, self._file):
-            some = records.take(np.arange(0, len(records), -(-len(records) // _SURVEYED)))
+            some = records.take(np.arange(0, len(records), -(-len(records) // _NAME_SAMPLE)))
             self.rows += len(some)
             for name, kinds in examples.feature_types(some).items():
                 self.names[name] = bool(kinds) or self.names.get(name, False)
             yield self._piece(records)
 
     def glance(self) -> None:
-        """Learns the names at the least cost."""
+        """Fills in `names`, reading as little as it can."""
         next(self.pieces(), None)
 
     def _piece(self, records: pa.Table) -> Piece:
@@ -81,7 +81,7 @@ class _RawTable(RawFile):
             self.rows += len(batch)
             for name, column in zip(batch.schema.names, batch.columns, strict=True):
                 self.names[name] = column.null_count < len(batch) or self.names.get(name, False)
-            if len(self.names) < len(table.names):  # those that are not read
+            if len(self.names) < len(table.names):  # columns that are not read count as filled
                 self.names = dict.fromkeys(table.stored, True) | self.names
             yield self._batch(row, batch)
 

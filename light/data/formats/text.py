@@ -84,21 +84,21 @@ class TextColumn:
 
     @cached_property
     def _mark(self) -> str | None:
-        """The decimal mark of numbers that need rewriting; "" if none do, None if it is open."""
+        """The decimal mark of numbers that need rewriting; "" if none do, None if it is unclear."""
         if _digits(self._first_rows) or not any_match(self._first_rows, r"\d[.,]\d"):
             return ""
         numbers = cleaned(self._first_rows)
         if not all_match(numbers, r"^-?[1-9]\d{0,2}([.,]\d{3})?$|^0$"):
             mark = decimal_mark(numbers)
-            if mark == ",":  # where commas part the columns, "1,5" is a list
+            if mark == ",":  # where commas separate the columns, "1,5" is a list
                 return mark if self._delimiter != "," or self._decimal() == "," else ""
             return "." if mark and any_match(numbers, ",") else ""
         # Each is like 24.660 or 1,500. Three digits on both sides could also be a list of ids.
         if not any_match(numbers, r"^-?\d\d?[.,]|[.,]0|\."):
             return ""
-        # Spreadsheets part columns with ";" just where they write a decimal comma.
-        is_open = self._delimiter == ";" and not any_match(numbers, ",")
-        return self._decimal() or (None if is_open else "")
+        # Spreadsheets separate columns with ";" exactly when they write a decimal comma.
+        is_unclear = self._delimiter == ";" and not any_match(numbers, ",")
+        return self._decimal() or (None if is_unclear else "")
 
 
 def decimal_mark(numbers: pa.Array) -> str | None:
@@ -145,7 +145,7 @@ def cleaned(text: pa.Array) -> pa.Array:
 def _integers(whole: pa.Array, text: pa.Array) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         return whole.cast(pa.int64())
-    good, bad = 0, len(whole)  # pyarrow does not say where, so halve
+    good, bad = 0, len(whole)  # pyarrow does not say where, so bisect
     while bad - good > 1:
         middle = (good + bad) // 2
         try:

@@ -74,7 +74,11 @@ def list_format(text: pa.Array) -> ListFormat | None:
 
 
 def _is_one_value(text: pa.Array) -> bool:
-    """Times, and amounts such as 24 660. A list of ids of three digits has no shorter first one."""
+    """Whether it holds times, or amounts such as 24 660, which only look like lists.
+
+    Three-digit ids look the same, so some amount must show a shorter first group, a group that
+    starts with 0, or a decimal point.
+    """
     if all_match(text, WRITTEN_TIME):
         return True
     amounts = r"^[-+(−]?[$€£¥]? ?([1-9]\d{0,2}([ ,\x{a0}]\d{3})*|0)(\.\d+)?( ?[%€)])?$"
@@ -82,7 +86,7 @@ def _is_one_value(text: pa.Array) -> bool:
 
 
 def _separates(mark: str, text: pa.Array) -> bool:
-    """A mark that is common in other text needs more evidence."""
+    """Whether `mark` separates list entries. One that is common in text needs more evidence."""
     counts = pc.count_substring(text, mark).to_numpy() + 1
     if mark == "\x02" or (counts > 1).mean() < _SOME:
         return mark == "\x02" and counts.max() > 1
