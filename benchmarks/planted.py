@@ -44,6 +44,7 @@ class Planted:
     def profile(self, seconds: int) -> dict[str, Any]:
         """What `light profile` finds."""
         job = {"data": {"label": "clicked"}, "features": _FEATURES, "train": {"batch_size": 2048}}
+        job["train"]["expect"] = ["perfect"]  # all files hold the same rows
         job["model"] = {"kind": "coarse", "hidden": [16]}
         for dotted, value in self.settings.items():
             section, key = dotted.split(".")

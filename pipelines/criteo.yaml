@@ -22,31 +22,31 @@ features:
   I11: {group: ad, kind: number}
   I12: {group: ad, kind: number}
   I13: {group: ad, kind: number}
-  C1: {group: ad, kind: id, buckets: 100003}
-  C2: {group: ad, kind: id, buckets: 100003}
-  C3: {group: ad, kind: id, buckets: 1000003}
-  C4: {group: ad, kind: id, buckets: 1000003}
-  C5: {group: ad, kind: id, buckets: 100003}
-  C6: {group: ad, kind: id, buckets: 100003}
-  C7: {group: ad, kind: id, buckets: 100003}
-  C8: {group: ad, kind: id, buckets: 100003}
-  C9: {group: ad, kind: id, buckets: 100003}
-  C10: {group: ad, kind: id, buckets: 1000003}
-  C11: {group: ad, kind: id, buckets: 100003}
-  C12: {group: ad, kind: id, buckets: 1000003}
-  C13: {group: ad, kind: id, buckets: 100003}
-  C14: {group: ad, kind: id, buckets: 100003}
-  C15: {group: ad, kind: id, buckets: 100003}
-  C16: {group: ad, kind: id, buckets: 1000003}
-  C17: {group: ad, kind: id, buckets: 100003}
-  C18: {group: ad, kind: id, buckets: 100003}
-  C19: {group: ad, kind: id, buckets: 100003}
-  C20: {group: ad, kind: id, buckets: 100003}
-  C21: {group: ad, kind: id, buckets: 1000003}
-  C22: {group: ad, kind: id, buckets: 100003}
-  C23: {group: ad, kind: id, buckets: 100003}
-  C24: {group: ad, kind: id, buckets: 1000003}
-  C25: {group: ad, kind: id, buckets: 100003}
-  C26: {group: ad, kind: id, buckets: 1000003}
+  C1: {group: ad, kind: id}
+  C2: {group: ad, kind: id}
+  C3: {group: ad, kind: id}
+  C4: {group: ad, kind: id}
+  C5: {group: ad, kind: id}
+  C6: {group: ad, kind: id}
+  C7: {group: ad, kind: id}
+  C8: {group: ad, kind: id}
+  C9: {group: ad, kind: id}
+  C10: {group: ad, kind: id}
+  C11: {group: ad, kind: id}
+  C12: {group: ad, kind: id}
+  C13: {group: ad, kind: id}
+  C14: {group: ad, kind: id}
+  C15: {group: ad, kind: id}
+  C16: {group: ad, kind: id}
+  C17: {group: ad, kind: id}
+  C18: {group: ad, kind: id}
+  C19: {group: ad, kind: id}
+  C20: {group: ad, kind: id}
+  C21: {group: ad, kind: id}
+  C22: {group: ad, kind: id}
+  C23: {group: ad, kind: id}
+  C24: {group: ad, kind: id}
+  C25: {group: ad, kind: id}
+  C26: {group: ad, kind: id}
 model: {kind: coarse}
 train: {epochs: 1}

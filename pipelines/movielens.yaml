@@ -2,11 +2,11 @@
 version: 1
 data: {train: "train-*", eval: "eval-*", label: clicked, request: request_id, user: user_id}
 features:
-  user_id:            {group: user, kind: id, buckets: 10007}
+  user_id:            {group: user, kind: id}
   user_ratings_count: {group: user, kind: number}
   user_like_rate:     {group: user, kind: number}
-  item_id:            {group: ad, kind: id, buckets: 200003}
-  genre:              {group: ad, kind: id, buckets: 1009}
+  item_id:            {group: ad, kind: id}
+  genre:              {group: ad, kind: id}
   genres:             {group: ad, kind: ids, like: genre}
   year:               {group: ad, kind: number}
   liked_item:         {group: history, like: item_id}

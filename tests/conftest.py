@@ -38,10 +38,10 @@ def shared_data():
 @pytest.fixture(params=["fused", "stock"])
 def form(request):
     """Runs a test once on the fused kernels and once on the stock ops."""
-    from light.ops.forms import stock_forms
+    from light.ops.forms import FUSED, STOCK, stock_forms
 
     with stock_forms() if request.param == "stock" else contextlib.nullcontext():
-        yield
+        yield STOCK if request.param == "stock" else FUSED
 
 
 @pytest.fixture(scope="session")

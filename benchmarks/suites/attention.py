@@ -9,13 +9,16 @@ import tensorflow as tf
 from benchmarks.baselines import keras_attention
 from benchmarks.harness import Row, Run, check_close, race
 from light.ops.attention import attention
+from light.ops.forms import FUSED
 
 
 def fused(inputs: np.ndarray) -> keras_attention.Pass:
     _, batch, steps, heads, width = inputs.shape
     splits = tf.range(batch + 1, dtype=tf.int64) * steps
     flat = inputs.reshape(4, batch * steps, heads, width)
-    return keras_attention.forward_and_backward(lambda *x: attention(*x, splits, splits), flat)
+    return keras_attention.forward_and_backward(
+        lambda *x: attention(*x, splits, splits, FUSED), flat
+    )
 
 
 def counting(one_pass: keras_attention.Pass, sequences: int) -> Run:

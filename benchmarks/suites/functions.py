@@ -95,7 +95,7 @@ def looking() -> Iterator[Row]:
             f"estimate_rows: {log.name}", {"Light": partial(light.data.estimate_rows, files)}
         )
         data = light.job.Data(train=files, label=LABEL)
-        infer = partial(light.job.infer, light.data.sample(files), data, log.rows)
+        infer = partial(light.job.infer, light.data.sample(files), data)
         yield calls(f"job.infer: {log.name}", {"Light": infer})
 
 

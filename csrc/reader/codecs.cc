@@ -163,7 +163,9 @@ void LoadCodecs(const std::string& zlib_ng, const std::string& isal) {
   api.isal_fits = IsalClearsItsFields() && IsalInflates();
 }
 
-uint32_t Crc32c(const char* data, size_t size) { return ~api.crc32c(data, size, ~0u); }
+uint32_t Crc32c(const char* data, size_t size, uint32_t earlier) {
+  return ~api.crc32c(data, size, ~earlier);
+}
 
 std::unique_ptr<Inflater> Inflater::Make(Compression compression) {
   const char* asked = std::getenv("LIGHT_INFLATER");

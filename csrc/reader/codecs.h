@@ -11,7 +11,7 @@ namespace light {
 // Takes the paths of the two wheels' extension modules. Call it before anything below.
 void LoadCodecs(const std::string& zlib_ng, const std::string& isal);
 
-uint32_t Crc32c(const char* data, size_t size);
+uint32_t Crc32c(const char* data, size_t size, uint32_t earlier = 0);
 
 enum class Compression { kNone, kGzip, kZlib };
 

@@ -1,16 +1,6 @@
 #include "tables/bags.h"
 
 namespace light {
-namespace {
-
-// light/ops/bags.py holds the same rule.
-uint32_t DropoutHash(uint32_t row, uint32_t seed) {
-  constexpr uint32_t kFactor = 0x5bd1e995;
-  const uint32_t mixed = row * kFactor + seed;
-  return (mixed ^ mixed >> 15) * kFactor >> 16;
-}
-
-}  // namespace
 
 bool Entries::Add(const Bags& column, int64_t begin, int64_t end) {
   const Bags bags = column;  // a copy, which stores to the entries cannot alias

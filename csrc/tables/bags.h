@@ -32,6 +32,13 @@ struct Entry {
 
 inline constexpr int64_t kMostRows = UINT32_MAX;
 
+// Id dropout compares this with a threshold. light/ops/bags.py holds the same rule.
+inline uint32_t DropoutHash(uint32_t row, uint32_t seed) {
+  constexpr uint32_t kFactor = 0x5bd1e995;
+  const uint32_t mixed = row * kFactor + seed;
+  return (mixed ^ mixed >> 15) * kFactor >> 16;
+}
+
 // A list that is refilled often and never shrinks.
 class Entries {
  public:

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/scratch.h"
+#include "tables/numbering.h"
 
 namespace light {
 namespace {
@@ -15,41 +16,6 @@ constexpr int64_t kEntriesPerTask = 8192;
 int64_t ExamplesFor(int64_t entries, int64_t examples, int64_t all_entries) {
   return std::max<int64_t>(1, entries * examples / std::max(examples + 1, all_entries));
 }
-
-// Numbers rows in the order in which they first appear.
-class RowNumbers {
- public:
-  explicit RowNumbers(int64_t most) : rows_(most + 2) {
-    while ((int64_t{1} << (32 - shift_)) < 4 * most && shift_ > 0) --shift_;
-    slots_.resize(int64_t{1} << (32 - shift_));
-  }
-
-  // Replaces each entry's row by its number.
-  void Renumber(Entry* entries, int64_t size) {
-    uint32_t *const slots = slots_.data(), *const rows = rows_.data(), count = count_;
-    const uint32_t mask = slots_.size() - 1, shift = shift_;
-    for (int64_t i = 0; i < size; ++i) {
-      const uint32_t row = entries[i].row;
-      rows[0] = row;  // so an empty slot ends the search as a match does, with no second branch
-      uint32_t slot = row * 0x9e3779b1u >> shift;
-      while (rows[slots[slot]] != row) slot = (slot + 1) & mask;
-      const uint32_t fresh = slots[slot] == 0;
-      rows[count + 1] = row;
-      count += fresh;
-      slots[slot] |= count & -fresh;
-      entries[i].row = slots[slot] - 1;
-    }
-    count_ = count;
-  }
-
-  int64_t count() const { return count_; }
-  const uint32_t* rows() const { return rows_.data() + 1; }
-
- private:
-  std::vector<uint32_t> slots_;  // indices into rows_, or 0
-  std::vector<uint32_t> rows_;
-  uint32_t count_ = 0, shift_ = 28;
-};
 
 // Columns that may name the same rows, and which share of those rows one task merges.
 struct Overlap {
@@ -78,11 +44,11 @@ std::vector<Overlap> FindOverlaps(const std::vector<Bags>& columns) {
 }
 
 // Every shard reads all ids of its overlap, so one is only split to keep all threads busy.
-std::vector<Overlap> PlanTasks(const std::vector<Bags>& columns, int threads) {
+std::vector<Overlap> PlanTasks(std::vector<Overlap> overlaps, int threads) {
   int64_t all_entries = 0;
-  for (const Bags& bags : columns) all_entries += bags.size();
+  for (const Overlap& overlap : overlaps) all_entries += overlap.entries;
   std::vector<Overlap> tasks;
-  for (Overlap& overlap : FindOverlaps(columns)) {
+  for (Overlap& overlap : overlaps) {
     overlap.shards = CeilDiv(overlap.entries, std::max(kEntriesPerTask, all_entries / threads));
     for (; overlap.shard < overlap.shards; ++overlap.shard) tasks.push_back(overlap);
   }
@@ -90,6 +56,23 @@ std::vector<Overlap> PlanTasks(const std::vector<Bags>& columns, int threads) {
     return a.entries / a.shards > b.entries / b.shards;
   });
   return tasks;
+}
+
+// Calls `visit` with the task's entries, a few at a time.
+template <typename Visit>
+bool ForEntries(const Overlap& task, const std::vector<Bags>& columns, Visit visit) {
+  thread_local Entries entries;
+  for (const size_t column : task.columns) {
+    const Bags& bags = columns[column];
+    const int64_t step = ExamplesFor(kEntriesAtOnce, bags.examples, bags.size());
+    for (int64_t begin = 0; begin < bags.examples; begin += step) {
+      entries.Clear();
+      if (!entries.Add(bags, begin, std::min(begin + step, bags.examples))) return false;
+      if (task.shards > 1) entries.KeepShard(task.shard, task.shards);
+      visit(entries.data(), entries.size());
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -116,28 +99,45 @@ bool Lookup(const float* table, int64_t dim, const std::vector<Bags>& columns,
 
 bool MergeRows(int64_t dim, const std::vector<Bags>& columns, const Threads& threads,
                const std::function<void(int64_t, const MergedRows&)>& take) {
-  const std::vector<Overlap> tasks = PlanTasks(columns, threads.count);
+  const std::vector<Overlap> tasks = PlanTasks(FindOverlaps(columns), threads.count);
   std::atomic<bool> valid = true;
   threads.run(tasks.size(), [&](int64_t index) {
     const Overlap& task = tasks[index];
     const int64_t most = std::min(task.entries, task.end - task.begin);
-    RowNumbers numbers(most);
+    Numbering<uint32_t> rows(most);
     const Scratch sums(most * dim);
-    thread_local Entries entries;
-    for (const size_t column : task.columns) {
-      const Bags& bags = columns[column];
-      const int64_t step = ExamplesFor(kEntriesAtOnce, bags.examples, bags.size());
-      for (int64_t begin = 0; begin < bags.examples; begin += step) {
-        entries.Clear();
-        if (!entries.Add(bags, begin, std::min(begin + step, bags.examples))) valid = false;
-        if (task.shards > 1) entries.KeepShard(task.shard, task.shards);
-        const int64_t known = numbers.count();
-        numbers.Renumber(entries.data(), entries.size());
-        std::fill(sums.data() + known * dim, sums.data() + numbers.count() * dim, 0.f);
-        LIGHT_SIMD(AddToRows)(entries.data(), entries.size(), sums.data(), dim);
-      }
-    }
-    take(index, {numbers.count(), dim, numbers.rows(), sums.data()});
+    const auto add = [&](Entry* entries, int64_t count) {
+      const int64_t known = rows.count();
+      rows.Number(
+          count, [=](int64_t i) { return entries[i].row; },
+          [=](int64_t i, uint32_t number) { entries[i].row = number; });
+      std::fill(sums.data() + known * dim, sums.data() + rows.count() * dim, 0.f);
+      LIGHT_SIMD(AddToRows)(entries, count, sums.data(), dim);
+    };
+    if (!ForEntries(task, columns, add)) valid = false;
+    take(index, {rows.count(), dim, rows.values(), sums.data()});
+  });
+  return valid;
+}
+
+bool SumRows(int64_t dim, const std::vector<Bags>& columns, const std::vector<int64_t>& tables,
+             const Threads& threads, int64_t rows, float* gradient) {
+  std::vector<Overlap> overlaps(*std::max_element(tables.begin(), tables.end()) + 1);
+  for (size_t column = 0; column < columns.size(); ++column) {
+    overlaps[tables[column]].columns.push_back(column);
+    overlaps[tables[column]].entries += columns[column].size();
+  }
+  const std::vector<Overlap> tasks = PlanTasks(std::move(overlaps), threads.count);
+  threads.run(CeilDiv(rows, kEntriesPerTask), [&](int64_t task) {
+    const int64_t begin = task * kEntriesPerTask;
+    std::fill_n(gradient + begin * dim, std::min(kEntriesPerTask, rows - begin) * dim, 0.f);
+  });
+  std::atomic<bool> valid = true;
+  threads.run(tasks.size(), [&](int64_t index) {
+    const auto add = [&](Entry* entries, int64_t count) {
+      LIGHT_SIMD(AddToRows)(entries, count, gradient, dim);
+    };
+    if (!ForEntries(tasks[index], columns, add)) valid = false;
   });
   return valid;
 }

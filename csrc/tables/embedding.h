@@ -5,9 +5,9 @@
 
 #include <vector>
 
-#include "tables/bags.h"
 #include "base/simd.h"
 #include "base/threads.h"
+#include "tables/bags.h"
 
 namespace light {
 
@@ -27,15 +27,26 @@ struct MergedRows {
 bool MergeRows(int64_t dim, const std::vector<Bags>& columns, const Threads& threads,
                const std::function<void(int64_t, const MergedRows&)>& take);
 
-// Adagrad, or with `means` Adam, on gradients times `scale`.
+// The gradient of a small block of rows, [rows, dim]. Columns of different `tables` share no row.
+bool SumRows(int64_t dim, const std::vector<Bags>& columns, const std::vector<int64_t>& tables,
+             const Threads& threads, int64_t rows, float* gradient);
+
+// Adagrad or Adam, on gradients times `scale`.
 struct Optimizer {
-  float* table;
-  float* squares;
-  float* means;
+  bool adam;
   float scale, rate, epsilon, beta1, beta2;
 };
 
-LIGHT_SIMD_DECLARE(void UpdateRows(const Optimizer& optimizer, const MergedRows& merged))
+// A row's weights, the squares of its gradients, and under Adam their means; or those of row 0.
+struct RowState {
+  float *weights, *squares, *means;
+};
+
+LIGHT_SIMD_DECLARE(void UpdateRows(const Optimizer& optimizer, RowState table,
+                                   const MergedRows& merged))
+// Each row has its state side by side. Null rows are left out.
+LIGHT_SIMD_DECLARE(void UpdateKeyedRows(const Optimizer& optimizer, float* const* rows,
+                                        const float* gradients, int64_t count, int64_t dim))
 
 // For each entry, with its share: adds the matrix's row to the vector, or the vector to the row.
 LIGHT_SIMD_DECLARE(void AddFromRows(const Entry* entries, int64_t count, const float* matrix,

@@ -30,6 +30,24 @@ template <typename Fetch, typename Use>
   });
 }
 
+[[gnu::always_inline]] inline void Update(const Optimizer& o, RowState row, const float* gradient,
+                                          int64_t dim) {
+  ForEachVector(dim, [&](int64_t d, auto lanes) {
+    Floats step = lanes.Load(gradient + d) * o.scale;
+    Floats square = lanes.Load(row.squares + d);
+    if (o.adam) {
+      square = o.beta2 * square + (1 - o.beta2) * (step * step);
+      step = o.beta1 * lanes.Load(row.means + d) + (1 - o.beta1) * step;
+      lanes.Store(row.means + d, step);
+    } else {
+      square += step * step;
+    }
+    lanes.Store(row.squares + d, square);
+    step = o.rate * step / (Sqrt(square) + o.epsilon);
+    lanes.Store(row.weights + d, lanes.Load(row.weights + d) - step);
+  });
+}
+
 }  // namespace
 
 void AddFromRows(const Entry* entries, int64_t count, const float* matrix, int64_t dim) {
@@ -48,32 +66,31 @@ void AddToRows(const Entry* entries, int64_t count, float* matrix, int64_t dim) 
       });
 }
 
-void UpdateRows(const Optimizer& optimizer, const MergedRows& merged) {
+void UpdateRows(const Optimizer& optimizer, RowState table, const MergedRows& merged) {
   const Optimizer o = optimizer;
   const int64_t dim = merged.dim;
   const uint32_t* rows = merged.rows;
   const float* gradients = merged.gradients;
-  const auto fetch = [=](int64_t i) {
-    Prefetch(o.table + rows[i] * dim, dim);
-    Prefetch(o.squares + rows[i] * dim, dim);
-    if (o.means) Prefetch(o.means + rows[i] * dim, dim);
+  const auto state = [=](int64_t i) {
+    const int64_t at = rows[i] * dim;
+    return RowState{table.weights + at, table.squares + at, o.adam ? table.means + at : nullptr};
   };
-  Pipeline(merged.count, fetch, [=](int64_t i) {
-    ForEachVector(dim, [&](int64_t d, auto lanes) {
-      const int64_t at = rows[i] * dim + d;
-      Floats step = lanes.Load(gradients + i * dim + d) * o.scale;
-      Floats square = lanes.Load(o.squares + at);
-      if (o.means) {
-        square = o.beta2 * square + (1 - o.beta2) * (step * step);
-        step = o.beta1 * lanes.Load(o.means + at) + (1 - o.beta1) * step;
-        lanes.Store(o.means + at, step);
-      } else {
-        square += step * step;
-      }
-      lanes.Store(o.squares + at, square);
-      step = o.rate * step / (Sqrt(square) + o.epsilon);
-      lanes.Store(o.table + at, lanes.Load(o.table + at) - step);
-    });
+  const auto fetch = [=](int64_t i) {
+    Prefetch(state(i).weights, dim);
+    Prefetch(state(i).squares, dim);
+    if (o.adam) Prefetch(state(i).means, dim);
+  };
+  Pipeline(merged.count, fetch, [=](int64_t i) { Update(o, state(i), gradients + i * dim, dim); });
+}
+
+void UpdateKeyedRows(const Optimizer& optimizer, float* const* rows, const float* gradients,
+                     int64_t count, int64_t dim) {
+  const Optimizer o = optimizer;
+  const auto fetch = [=](int64_t i) {
+    if (rows[i]) Prefetch(rows[i], (2 + o.adam) * dim);
+  };
+  Pipeline(count, fetch, [=](int64_t i) {
+    if (rows[i]) Update(o, {rows[i], rows[i] + dim, rows[i] + 2 * dim}, gradients + i * dim, dim);
   });
 }
 

@@ -88,7 +88,7 @@ def _infer(
     found = scan_for_inference(data, scan)
     rows = sampling.without_outer_folders(found.table, found.schemaless, data.train)
     rows = sampling.typed(rows.filter(found.is_fair), found.schemaless)
-    inference = jobs.infer(rows, data, found.rows, ignore, overrides)
+    inference = jobs.infer(rows, data, ignore, overrides)
     say(f"The job, inferred from {len(rows):,} rows:\n\n{jobs.dump(inference.job)}")
     for name, reason in inference.left_out.items():
         say(f'Left out "{name}": {reason}.')

@@ -20,7 +20,8 @@ def trial(job: Job, logistic: bool = False) -> dict[str, Any]:
         trainer = Trainer(job, checkpoints, make_model=Logistic if logistic else None).start()
         state, loop = trainer.state, Loop(trainer)
         state.setup.decays_rare_rows = not logistic  # a linear model has no dense layers to mislead
-        loop.run()
+        with trainer:
+            loop.run()
     rows_name, metrics = loop.final_metrics()
     return {
         **dataclasses.asdict(metrics),

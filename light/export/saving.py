@@ -1,13 +1,15 @@
 """Writes a model as a SavedModel of stock ops."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from light.export import warmup
+from light.export import bundle, warmup
+from light.export.loading import stored_name, variables_prefix
 from light.export.manifest import Manifest
 from light.export.signatures import Signatures
 from light.models import ClickModel
@@ -15,14 +17,29 @@ from light.ops.forms import stock_forms
 
 
 def save(model: ClickModel, manifest: Manifest, path: Path) -> None:
+    """Keyed tables are saved as empty variables, whose place the rows then take in the files."""
+    tables = model.encoder.tables
+    arrays = {
+        name: each for table in tables.values() for name, each in table.export_arrays().items()
+    }
     root = tf.Module()
     root.weights = [weight.value for weight in model.variables]
-    with stock_forms():
-        signatures = Signatures(model, manifest)
+    root.tables = {
+        name: tf.Variable(tf.zeros([0, *shape], dtype), False, shape=[None, *shape], name=name)
+        for name, (dtype, shape, _) in arrays.items()
+    }
+    sources = {name: table.exported(root.tables) for name, table in tables.items()}
+    path.mkdir(exist_ok=True)
+    with ThreadPoolExecutor(1) as thread, stock_forms():  # for the user's own layers
+        by_name = {stored_name("tables", name): array for name, array in arrays.items()}
+        entries = thread.submit(bundle.write_arrays, path / "rows", by_name) if arrays else None
+        signatures = Signatures(model, manifest, sources)
         root.score_batch = signatures.score_batch
         functions = signatures.all()
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=None)
         tf.saved_model.save(root, str(path), functions, options)
+    if entries:
+        bundle.add_file(variables_prefix(path), path / "rows", entries.result())
     manifest.write(path)
     _write_warmup(functions, manifest, path)
 

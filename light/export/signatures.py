@@ -12,7 +12,9 @@ from light.job.schema import SCORED_GROUPS
 from light.logs import batching
 from light.logs.padding import without_padding
 from light.logs.scoring import batch_scorer, probabilities
-from light.models import ClickModel
+from light.models.staged import StagedModel
+from light.ops.forms import STOCK
+from light.tables import Source
 
 Tensors = dict[str, Any]
 
@@ -27,17 +29,26 @@ _NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*"
 class Signatures:
     """Traces each stage once, for exactly one request, and wraps those traces in every form."""
 
-    def __init__(self, model: ClickModel, manifest: Manifest) -> None:
+    def __init__(
+        self, model: StagedModel, manifest: Manifest, sources: Mapping[str, Source]
+    ) -> None:
+        """`sources` stand in for the model's tables."""
+
+        def on_sources(method: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda batch, *rest: method(model.pull(batch, STOCK, sources=sources), *rest)
+
         self.manifest, self.job = manifest, manifest.job
         splits = tf.TensorSpec([2], tf.int64)
         specs = {stage: self._request_spec(groups) for stage, groups in STAGE_GROUPS.items()}
-        self._pre = _trace(model.pre, specs["pre"]) if model.pre_stage else None
+        self._pre = _trace(on_sources(model.pre), specs["pre"]) if model.pre_stage else None
         state = tf.TensorSpec.from_tensor(self._pre.structured_outputs) if self._pre else None
         self._state = state and tf.TensorSpec([1, *state.shape[1:]])
-        self._mid = _trace(model.mid, specs["mid"], splits, self._state)
+        self._mid = _trace(on_sources(model.mid), specs["mid"], splits, self._state)
         self._hidden = tf.TensorSpec([None, self._mid.structured_outputs[0].shape[1]])
-        self._post = _trace(model.post, specs["post"], splits, self._state, self._hidden)
-        self.score_batch = batch_scorer(self.job, model).get_concrete_function()
+        self._post = _trace(
+            on_sources(model.post), specs["post"], splits, self._state, self._hidden
+        )
+        self.score_batch = batch_scorer(self.job, on_sources(model.call)).get_concrete_function()
         """From hashed columns and request splits, as the reader gives them, to each row's score."""
 
     def all(self) -> dict[str, Any]:

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import tensorflow as tf
 
 import light.data
 from light.data import sampling
 from light.data.formats.arrow_types import Wanted, conform, is_list, to_numbers
 from light.data.formats.cells import is_text
 from light.errors import InputError
+from light.export.loading import load
 from light.export.manifest import Manifest
 from light.job.inference.notation import typed_for
 from light.logs import batching
@@ -42,7 +42,7 @@ def check_skew(model: ClickModel, manifest: Manifest, export: Path) -> None:
 
     count = max(HEAD_ROWS, len(expected))
     raw = typed_for(job, *sampling.head(source, file, count, list(manifest.inputs)))
-    serve = tf.saved_model.load(str(export)).signatures["serving_default"]
+    serve = load(export).signatures["serving_default"]
     splits = batch[light.data.REQUEST_SPLITS].numpy()[: REQUESTS + 1]
     splits = splits[splits <= (indices == indices[0]).sum()]
     requests = request_inputs(manifest, raw[: splits[-1]], splits)

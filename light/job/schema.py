@@ -13,6 +13,8 @@ SCORED_GROUPS = ("user", "context", "ad", "history", "organic")
 ROW_GROUPS = ("ad", "bias")
 NOTATION = ("separator", "weighted", "verbatim", "padding")
 """The keys of a feature that only say how the log writes it."""
+KEYS = 2**63 - 1
+"""An id's key is its bucket among so many."""
 _SECOND = "/both"
 
 Count = Annotated[int, Field(gt=0, lt=2**31)]
@@ -54,6 +56,8 @@ class Feature(Section):
     group: Group
     kind: Kind
     buckets: Count | None = None
+    min_count: Annotated[int, Field(gt=0, le=1_000_000)] | None = None
+    max_rows: Count | None = None
     length: Count | None = None
     like: str | None = None
     both: bool | None = None
@@ -75,8 +79,12 @@ class Feature(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.both and (self.is_list or not self.buckets):
-            raise ValueError("both is for one id or one number a row, and needs buckets")
+        if self.both and (self.is_list or self.like):
+            raise ValueError("both is for one id or one number a row, with a table of its own")
+        if (self.min_count or self.max_rows) and not self.is_keyed:
+            raise ValueError(
+                "min_count and max_rows are for ids that have neither buckets nor like"
+            )
         if not self.is_list and (self.separator or self.weighted or self.padding is not None):
             raise ValueError("separator, weighted and padding are for lists: set kind to ids")
         if self.kind == "number":
@@ -84,8 +92,8 @@ class Feature(Section):
                 raise ValueError("a number takes no buckets, like or length")
             if self.weighted or self.verbatim or self.padding is not None:
                 raise ValueError("weighted, verbatim and padding are for ids")
-        elif bool(self.buckets) == bool(self.like):
-            raise ValueError("ids need either buckets (their own table) or like (a shared one)")
+        elif self.buckets and self.like:
+            raise ValueError("ids take buckets (their own table) or like (a shared one), not both")
         if self.length and self.group == "organic":
             raise ValueError("organic results are read whole, so they take no length")
         if self.length and not self.is_list:
@@ -93,6 +101,11 @@ class Feature(Section):
         if self.group == "bias" and self.kind == "ids":
             raise ValueError("a bias column is one id or one number")
         return self
+
+    @property
+    def is_keyed(self) -> bool:
+        """Whether it has a keyed table of its own."""
+        return (self.kind != "number" or bool(self.both)) and not (self.buckets or self.like)
 
     @property
     def is_list(self) -> bool:
@@ -156,9 +169,8 @@ class Job(Section):
         for name, feature in self.features.items():
             if feature.both and feature.kind == "number":
                 inputs[name] = Feature(group=feature.group, kind="number")
-                inputs[name + _SECOND] = Feature(
-                    group=feature.group, kind="id", buckets=feature.buckets
-                )
+                table = feature.model_dump(include={"buckets", "min_count", "max_rows"})
+                inputs[name + _SECOND] = Feature(group=feature.group, kind="id", **table)
             elif feature.both:
                 inputs[name + _SECOND] = Feature(group=feature.group, kind="number")
         return inputs
@@ -203,8 +215,9 @@ class Job(Section):
         return self.features[name].like or name
 
     def buckets(self, name: str) -> int:
-        """The number of buckets that this column's ids hash to."""
-        return self.features[self.table(name)].buckets or 0
+        """The number of buckets that this column's ids hash to; 0 if it holds none."""
+        owner = self.features[self.table(name)]
+        return KEYS if owner.is_keyed else owner.buckets or 0
 
     def length(self, name: str) -> int | None:
         """How many of a list's last entries the model sees. History columns are cut alike."""
@@ -224,13 +237,13 @@ class Job(Section):
         owners = [
             name
             for name, feature in self.features.items()
-            if feature.buckets and feature.kind != "number"
+            if not feature.like and feature.kind != "number"
         ]
         for name, feature in self.features.items():
             if feature.like and feature.like not in owners:
                 raise ValueError(
-                    f'features.{name}.like is "{feature.like}", which is not a feature with '
-                    f"buckets. Those are: {', '.join(owners) or 'none'}"
+                    f'features.{name}.like is "{feature.like}", which is not an id feature with '
+                    f"a table of its own. Those are: {', '.join(owners) or 'none'}"
                 )
         self._check_category()
         return self

@@ -10,10 +10,10 @@ from light.data.sampling import source_of
 from light.data.source import Source
 from light.data.stores import File, Files
 from light.job import Data, Job
+from light.job.schema import KEYS
 from light.logs.padding import without_padding
 
-# More buckets than any log has ids, for the columns that only tell requests or users apart.
-KEY = light.data.Hashed(2**62)
+KEY = light.data.Hashed(KEYS)
 SPLITS_SPEC = tf.TensorSpec([None], tf.int64)
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import tensorflow as tf
@@ -23,13 +23,8 @@ Scorer = Callable[[Batch, tf.Tensor], tf.Tensor]
 BATCH_SIZE = 2_048
 KEPT_BYTES = 512 << 20
 """A sample that is larger, for its long histories, is read again each time."""
-_USER = "light/user"  # the user's own id, since users share the buckets of a feature
+_USER = "light/user"  # the user's own id, since users may share a feature's buckets
 _NO_FLOATS, _NO_INTEGERS = np.zeros(0, np.float32), np.zeros(0, np.int64)
-
-
-class Model(Protocol):
-    def call(self, batch: Any, splits: tf.Tensor, /) -> tf.Tensor:
-        """The logit of each row."""
 
 
 def probabilities(job: Job, logits: tf.Tensor) -> tf.Tensor:
@@ -37,10 +32,10 @@ def probabilities(job: Job, logits: tf.Tensor) -> tf.Tensor:
     return tf.sigmoid(logits + math.log(job.data.negative_rate))
 
 
-def batch_scorer(job: Job, model: Model) -> Any:
-    """A `Scorer`, as a tf.function. It gives the scores that an export of the model would."""
+def batch_scorer(job: Job, logits: Callable[[Batch, tf.Tensor], tf.Tensor]) -> Any:
+    """From a model's `call`, a `Scorer` as a tf.function. It gives an export's scores."""
     return tf.function(
-        lambda features, splits: probabilities(job, model.call(features, splits)),
+        lambda features, splits: probabilities(job, logits(features, splits)),
         input_signature=[
             batching.batch_spec(job, batching.scored_features(job)),
             batching.SPLITS_SPEC,

@@ -24,14 +24,14 @@ _CHUNK = 2_500
 JOB = """\
 data: {train: train.parquet, eval: eval.parquet, label: clicked, request: request_id, user: user_id}
 features:
-  user_id:          {group: user, kind: id, buckets: 100003}
-  query:            {group: context, kind: id, buckets: 10007}
+  user_id:          {group: user, kind: id}
+  query:            {group: context, kind: id}
   query_category:   {group: context, kind: id, like: category}
-  item_id:          {group: ad, kind: id, buckets: 100003}
-  category:         {group: ad, kind: id, buckets: 1009}
-  brand:            {group: ad, kind: id, buckets: 1009}
+  item_id:          {group: ad, kind: id}
+  category:         {group: ad, kind: id}
+  brand:            {group: ad, kind: id}
   price:            {group: ad, kind: number}
-  slot:             {group: bias, kind: id, buckets: 1009}
+  slot:             {group: bias, kind: id}
   liked_item:       {group: history, like: item_id}
   liked_category:   {group: history, like: category}
   organic_item:     {group: organic, like: item_id}

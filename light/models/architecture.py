@@ -11,7 +11,7 @@ Kind = Literal["pcdf", "din", "sim", "eta", "coarse"]
 class Feature:
     """One input column.
 
-    In a batch, ids are int64 buckets with -1 for missing, and numbers are float32 with NaN for
+    In a batch, ids are int64 with -1 for missing, and numbers are float32 with NaN for
     missing. User and context columns have an entry for each request, ad and bias columns for each
     row. An entry of kind "ids" is a list, ragged or padded with -1. History and organic columns
     are ragged [requests, None], of kind "id" or "number".
@@ -21,8 +21,12 @@ class Feature:
     group: Group
     kind: Literal["id", "ids", "number"] = "id"
     buckets: int = 0
+    """Of a hashed table. With none, the table is keyed, and ids are keys."""
     like: str | None = None
     """The feature whose table and buckets this one shares."""
+    min_count: int = 1
+    max_rows: int | None = None
+    """When a keyed table admits an id, and when it evicts one."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,11 @@ class Architecture:
 
     def group(self, *groups: Group) -> list[Feature]:
         return [feature for feature in self.features if feature.group in groups]
+
+    def owners(self) -> dict[str, Feature]:
+        """For each id feature, the one that owns its table."""
+        ids = {feature.name: feature for feature in self.features if feature.kind != "number"}
+        return {name: ids[feature.like or name] for name, feature in ids.items()}
 
     def shared_with_ad(self, *groups: Group) -> list[tuple[Feature, Feature]]:
         """The pairs (feature of these groups, ad feature) that hold the same kind of id."""

@@ -1,11 +1,11 @@
 """The effect of how an ad was shown, kept apart from the ad's own merit."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from light.models.inputs import Inputs
 from light.models.projection import Projection
 from light.models.tower import Tower
 
@@ -20,14 +20,15 @@ class BiasTower(keras.layers.Layer):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.tower, self.head = Tower([16]), Projection(1)
+        self.tower, self.head = Tower([16], name="tower"), Projection(1, name="head")
         self.typical = self.add_weight(shape=(), initializer="zeros", name="typical")
         self.built = True
 
     def held_constant(self, logits: tf.Tensor) -> tf.Tensor:
         return logits + _GAIN * self.typical.value
 
-    def as_shown(self, parts: Sequence[tf.Tensor], logits: list[tf.Tensor]) -> list[tf.Tensor]:
+    def as_shown(self, inputs: Inputs, logits: list[tf.Tensor]) -> list[tf.Tensor]:
         """The logits to train on: each with the bias term, and one that fits the constant."""
-        term = tf.reshape(self.head([self.tower(parts)]), [-1])
+        hidden = self.tower(inputs.parts("bias"), form=inputs.form)
+        term = tf.reshape(self.head([hidden], form=inputs.form), [-1])
         return [*(own + term for own in logits), self.held_constant(tf.stop_gradient(logits[0]))]

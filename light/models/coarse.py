@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from light.models.architecture import Architecture
 from light.models.behaviours import Behaviours
-from light.models.encoder import Batch, Encoder
+from light.models.inputs import Inputs
 from light.models.tower import Tower
 from light.ops import segments
 
@@ -20,17 +20,16 @@ class CoarseStage(keras.layers.Layer):
 
     def __init__(self, architecture: Architecture, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.architecture = architecture
-        self.tower = Tower(architecture.hidden)
+        self.tower = Tower(architecture.hidden, name="tower")
         self.built = True
 
-    def hidden(self, encoder: Encoder, batch: Batch, splits: tf.Tensor) -> tf.Tensor:
+    def hidden(self, inputs: Inputs, splits: tf.Tensor) -> tf.Tensor:
         """[rows, the last hidden width]"""
-        shape, requests = self.architecture, segments.owners(splits)
-        shared = encoder.parts(batch, "user", "context")
-        if history := shape.group("history"):
-            short = Behaviours.latest(history, batch, shape.short)
-            tokens, owners = encoder.tokens("history", short), segments.owners(short.splits)
+        architecture, requests = inputs.architecture, segments.owners(splits)
+        shared = inputs.parts("user", "context")
+        if history := architecture.group("history"):
+            short = Behaviours.latest(history, inputs, architecture.short)
+            tokens, owners = inputs.tokens("history", short), segments.owners(short.splits)
             shared.append(tf.math.unsorted_segment_mean(tokens, owners, tf.size(splits) - 1))
-        ad = encoder.parts(batch, "ad") or [tf.zeros([tf.size(requests), 1])]
-        return self.tower(ad, shared or None, requests)
+        ad = inputs.parts("ad") or [tf.zeros([tf.size(requests), 1])]
+        return self.tower(ad, shared or None, requests, form=inputs.form)

@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from light.ops.bags import Bags
+from light.ops.forms import default_form
 from light.ops.lookup import lookup
 
 
@@ -51,7 +52,9 @@ class Embedding(keras.layers.Layer):
         return tf.ensure_shape(vectors, self.compute_output_shape(tuple(ids.shape)))
 
     def _look_up(self, ids: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
-        vectors = lookup(self.embeddings.value, [Bags(ids, self.input_dim)])
+        vectors = lookup(
+            self.embeddings.value, [Bags(ids, self.input_dim)], "concat", default_form()
+        )
         return tf.cast(vectors, self.compute_dtype)
 
     def compute_mask(self, ids: tf.Tensor, mask: None = None) -> tf.Tensor | None:

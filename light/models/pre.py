@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from light.models.architecture import Architecture
 from light.models.behaviours import Behaviours
-from light.models.encoder import Batch, Encoder
+from light.models.inputs import Inputs
 from light.models.target_attention import TargetAttention
 from light.models.transformer import TransformerBlock
 from light.ops import segments
@@ -18,19 +18,18 @@ class PreStage(keras.layers.Layer):
 
     def __init__(self, architecture: Architecture, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.architecture = architecture
-        self.transformer = TransformerBlock(architecture.heads)
-        self.pool = TargetAttention(architecture.slots)
+        self.transformer = TransformerBlock(architecture.heads, name="transformer")
+        self.pool = TargetAttention(architecture.slots, name="pool")
         self.built = True
 
-    def vectors(self, encoder: Encoder, batch: Batch, history: Behaviours) -> tf.Tensor:
+    def vectors(self, inputs: Inputs, history: Behaviours) -> tf.Tensor:
         """[requests, slots, dim]"""
-        shape = self.architecture
         # Windows count from the latest behaviour; each list's last entry ends one.
-        ends = tf.where(history.distances % shape.window == 0)[:, 0] + 1
-        tokens = self.transformer(encoder.tokens("history", history), segments.from_ends(ends))
+        ends = tf.where(history.distances % inputs.architecture.window == 0)[:, 0] + 1
+        tokens = inputs.tokens("history", history)
+        tokens = self.transformer(tokens, segments.from_ends(ends), form=inputs.form)
 
         sizes = segments.lengths(history.splits)
         length = tf.math.log1p(tf.cast(sizes, tf.float32))[:, None] / 4
-        asking = [length, *encoder.parts(batch, "user")]
-        return self.pool(asking, tokens, segments.each_alone(tf.size(sizes)), history.splits)
+        asking, requests = [length, *inputs.parts("user")], segments.each_alone(tf.size(sizes))
+        return self.pool(asking, tokens, requests, history.splits, form=inputs.form)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from light.ops.compiled import by_rows
 from light.ops.dense import dense
-from light.ops.forms import fused
+from light.ops.forms import Form, default_form
 
 
 @keras.saving.register_keras_serializable("light")
@@ -40,16 +40,18 @@ class Projection(keras.layers.Layer):
             start = keras.initializers.RandomUniform(-0.05, 0.05)
             self.bias = self.add_weight(shape=(self.units,), initializer=start, name="bias")
 
-    def call(self, parts: Sequence[tf.Tensor], onto: tf.Tensor | None = None) -> tf.Tensor:
-        return by_rows(self._project, list(parts), onto)
+    def call(
+        self, parts: Sequence[tf.Tensor], onto: tf.Tensor | None = None, form: Form | None = None
+    ) -> tf.Tensor:
+        return by_rows(self._project, form or default_form(), list(parts), onto)
 
-    def _project(self, parts: Sequence[tf.Tensor], onto: tf.Tensor | None) -> tf.Tensor:
+    def _project(self, form: Form, parts: Sequence[tf.Tensor], onto: tf.Tensor | None) -> tf.Tensor:
         total = onto if self.residual else self.bias.value
         kernels = [kernel.value for kernel in self.kernels]
-        if len(parts) > 1 and not fused():  # a stock op cannot add to its output in place
+        if len(parts) > 1 and not form.fused:  # a stock op cannot add to its output in place
             parts, kernels = [tf.concat(parts, axis=1)], [tf.concat(kernels, axis=0)]
         for index, (part, kernel) in enumerate(zip(parts, kernels, strict=True), 1):
-            total = dense(part, kernel, total, relu=self.relu and index == len(parts))
+            total = dense(part, kernel, total, self.relu and index == len(parts), form)
         return total
 
     def get_config(self) -> dict[str, Any]:

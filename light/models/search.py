@@ -5,29 +5,40 @@ import tensorflow as tf
 
 from light.models.behaviours import Behaviours
 from light.ops import segments
+from light.ops.forms import Form
 
 _BITS = 32
 
 
 def same_category(
-    history: Behaviours, column: str, categories: tf.Tensor, requests: tf.Tensor, count: int
+    history: Behaviours,
+    column: str,
+    categories: tf.Tensor,
+    requests: tf.Tensor,
+    count: int,
+    form: Form,
 ) -> Behaviours:
     """For each ad, the last `count` behaviours whose `column` is one of the ad's categories."""
-    positions, _ = segments.padded_positions(history.splits)
+    positions, _ = segments.padded_positions(history.splits, form)
     seen = segments.gather_padded(history.columns[column], positions, filler=-1)
-    hits = equal_ids(tf.gather(seen, requests), categories)  # [rows, longest]
+    hits = equal_ids(tf.gather(seen, requests), categories, form)  # [rows, longest]
     latest = tf.cumsum(tf.cast(hits, tf.int32), axis=1, reverse=True) <= count
     return _take(history, requests, hits & latest, None)
 
 
 def nearest_by_simhash(
-    history: Behaviours, vectors: tf.Tensor, targets: tf.Tensor, requests: tf.Tensor, count: int
+    history: Behaviours,
+    vectors: tf.Tensor,
+    targets: tf.Tensor,
+    requests: tf.Tensor,
+    count: int,
+    form: Form,
 ) -> Behaviours:
     """For each ad, the `count` behaviours whose SimHash differs least from its own.
 
     `vectors` has a row for each behaviour and `targets` one for each ad. Ties go to the latest.
     """
-    positions, real = segments.padded_positions(history.splits)
+    positions, real = segments.padded_positions(history.splits, form)
     codes = tf.gather(segments.gather_padded(_simhash(vectors), positions), requests)
     differing = tf.bitwise.bitwise_xor(codes, _simhash(targets)[:, None])  # [rows, longest]
     agreeing = _BITS - tf.cast(tf.raw_ops.PopulationCount(x=differing), tf.int32)
@@ -37,12 +48,13 @@ def nearest_by_simhash(
     return _take(history, requests, best >= 0, tf.cast(places, tf.int64))
 
 
-def equal_ids(seen: tf.Tensor, ids: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
+def equal_ids(seen: tf.Tensor, ids: tf.Tensor | tf.RaggedTensor, form: Form) -> tf.Tensor:
     """Which of `seen`, [rows, n], are the row's id, or among its ids. Missing ids match nothing."""
     if ids.shape.rank == 1:
         return (seen == ids[:, None]) & (seen >= 0)
     if isinstance(ids, tf.RaggedTensor):
-        ids = segments.gather_padded(ids.values, segments.padded_positions(ids.row_splits)[0], -1)
+        positions, _ = segments.padded_positions(ids.row_splits, form)
+        ids = segments.gather_padded(ids.values, positions, -1)
     return tf.reduce_any(seen[:, None] == ids[:, :, None], axis=1) & (seen >= 0)
 
 

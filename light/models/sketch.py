@@ -1,44 +1,59 @@
 """A count-min sketch of the long history's categories, carried as the last vectors of `state`.
 
 Learnt vectors need many clicks before they tell how often a user chose an ad's category. Counters
-tell it from the first step, and also for categories that training never met.
+tell it from the first step.
 """
+
+import math
 
 import tensorflow as tf
 
 from light.models.architecture import Architecture, Feature
 from light.models.behaviours import Behaviours
-from light.models.encoder import Batch
+from light.models.inputs import Inputs
 from light.ops import segments
 
 SIZES = (127, 128)  # of two rows of counters; coprime, so ids rarely collide in both
 _MISSING = sum(SIZES)  # the counter of missing ids, which nothing reads
 
 
-def append(shape: Architecture, vectors: tf.Tensor, history: Behaviours) -> tf.Tensor:
+def append(inputs: Inputs, vectors: tf.Tensor, history: Behaviours) -> tf.Tensor:
     """From the learnt vectors, [requests, slots, dim], the whole of `state`."""
-    if not (pair := _counted(shape)):
+    architecture = inputs.architecture
+    if not (pair := _counted(architecture)):
         return vectors
-    size, requests = _vectors(shape) * shape.dim, tf.size(history.splits, tf.int64) - 1
-    places = _counters(history.columns[pair[0].name]) + segments.owners(history.splits) * size
+    size, requests = (
+        _vectors(architecture) * architecture.dim,
+        tf.size(history.splits, tf.int64) - 1,
+    )
+    keys = inputs.keys_of(pair[0].name, history.columns[pair[0].name])
+    places = _counters(keys) + segments.owners(history.splits) * size
     ones = tf.ones_like(places, vectors.dtype)
     counts = tf.math.unsorted_segment_sum(ones, places, requests * size)
-    return tf.concat([vectors, tf.reshape(counts, [-1, _vectors(shape), shape.dim])], axis=1)
+    return tf.concat(
+        [vectors, tf.reshape(counts, [-1, _vectors(architecture), architecture.dim])], axis=1
+    )
 
 
-def learnt(shape: Architecture, state: tf.Tensor) -> tf.Tensor:
-    """`state` without the sketch."""
-    return state[:, : -_vectors(shape)] if _counted(shape) else state
+def memory(
+    architecture: Architecture, state: tf.Tensor, splits: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """`state` without the sketch, as the memory and the two splits that `TargetAttention` takes."""
+    state = state[:, : -_vectors(architecture)] if _counted(architecture) else state
+    _, slots, dim = state.shape
+    return tf.reshape(state, [-1, dim]), splits, segments.each_alone(tf.shape(state)[0]) * slots
 
 
-def read(
-    shape: Architecture, state: tf.Tensor, batch: Batch, requests: tf.Tensor
-) -> list[tf.Tensor]:
+def read(inputs: Inputs, state: tf.Tensor, requests: tf.Tensor) -> list[tf.Tensor]:
     """How often each ad's category occurs, out of how many, as no or one [rows, 3] tensor."""
-    if not (pair := _counted(shape)):
+    architecture = inputs.architecture
+    if not (pair := _counted(architecture)):
         return []
-    size, ids = _vectors(shape) * shape.dim, batch[pair[1].name]
-    counts = tf.reshape(tf.stop_gradient(state)[:, -_vectors(shape) :], [-1, size])
+    size, ids = (
+        _vectors(architecture) * architecture.dim,
+        inputs.keys_of(pair[1].name, inputs[pair[1].name]),
+    )
+    counts = tf.reshape(tf.stop_gradient(state)[:, -_vectors(architecture) :], [-1, size])
     both = tf.gather(tf.reshape(counts, [-1]), _counters(ids) + requests * size)
     count = tf.where(ids >= 0, tf.reduce_min(both, axis=0), 0)
     total = tf.gather(tf.reduce_sum(counts[:, : SIZES[0]], axis=1), requests)
@@ -46,18 +61,18 @@ def read(
     return [tf.stack([tf.math.log1p(count), 10 * share, tf.math.log1p(total) / 4], axis=1)]
 
 
-def _counted(shape: Architecture) -> tuple[Feature, Feature] | None:
+def _counted(architecture: Architecture) -> tuple[Feature, Feature] | None:
     """The history and ad column of the category; if none is named, of the fewest buckets."""
-    buckets = {feature.name: feature.buckets for feature in shape.features}
+    buckets = {name: owner.buckets or math.inf for name, owner in architecture.owners().items()}
     return min(
-        (pair for pair in shape.shared_with_ad("history") if pair[1].kind == "id"),
-        key=lambda pair: (pair[1].name != shape.category, buckets[pair[1].like or pair[1].name]),
+        (pair for pair in architecture.shared_with_ad("history") if pair[1].kind == "id"),
+        key=lambda pair: (pair[1].name != architecture.category, buckets[pair[1].name]),
         default=None,
     )
 
 
-def _vectors(shape: Architecture) -> int:
-    return _MISSING // shape.dim + 1
+def _vectors(architecture: Architecture) -> int:
+    return _MISSING // architecture.dim + 1
 
 
 def _counters(ids: tf.Tensor) -> tf.Tensor:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from light.models.projection import Projection
 from light.ops.attention import attention
+from light.ops.forms import Form, default_form
 
 
 @keras.saving.register_keras_serializable("light")
@@ -25,7 +26,7 @@ class TargetAttention(keras.layers.Layer):
 
     def build(self, parts_shape: Sequence[tuple[int, int]], memory_shape: tuple[int, int]) -> None:
         self.dim = memory_shape[-1]
-        self.query = Projection(self.heads * self.dim)
+        self.query = Projection(self.heads * self.dim, name="query")
         self.query.build(parts_shape)
 
     def call(
@@ -34,10 +35,13 @@ class TargetAttention(keras.layers.Layer):
         memory: tf.Tensor,
         row_splits: tf.Tensor,
         memory_splits: tf.Tensor,
+        form: Form | None = None,
     ) -> tf.Tensor:
-        queries = tf.reshape(self.query(parts), [-1, 1, self.dim])  # [rows * heads, 1, dim]
+        form = form or default_form()
+        queries = self.query(parts, form=form)
+        queries = tf.reshape(queries, [-1, 1, self.dim])  # [rows * heads, 1, dim]
         memory = tf.expand_dims(memory, 1)
-        attended = attention(queries, memory, memory, row_splits * self.heads, memory_splits)
+        attended = attention(queries, memory, memory, row_splits * self.heads, memory_splits, form)
         return tf.reshape(attended, [-1, self.heads, self.dim])
 
     def get_config(self) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class FileTrainer(Reporter):
     @property
     def is_saved(self) -> bool:
         """Whether the last checkpoint has the weights as they are now."""
+        self._trainer.wait_for_save()
         return self._saved.steps == self.state.steps
 
     def learn(self, file: File, seed: int) -> None:
@@ -60,6 +61,7 @@ class FileTrainer(Reporter):
 
     def save(self) -> None:
         """Writes a checkpoint, if anything has happened since the last."""
+        self._trainer.wait_for_save()
         self._prepare_to_save()
         if self.state != self._saved:
             self._trainer.save()
@@ -71,7 +73,7 @@ class FileTrainer(Reporter):
         self._journal.board.step(state, result.loss)
 
     def saved(self, state: State) -> None:
-        self._saved = state.model_copy(deep=True)
+        self._saved = state
         self._journal.saved(state)
 
     def _prepare_to_save(self) -> None:

@@ -11,6 +11,7 @@ import tensorflow as tf
 from light.data.stores import AnyPath, File, atomic, paths
 from light.errors import InputError
 from light.export import skew, versions
+from light.export.loading import load
 from light.export.manifest import Input, Manifest
 from light.export.saving import save
 from light.job import Job
@@ -133,13 +134,13 @@ def _agree(job: Job, model: ClickModel, export: Path, batch: dict[str, Any]) -> 
     rows = batching.to_rows(job, batch)
     features = {name: batch[name] for name in batching.scored_features(job)}
     expected = probabilities(job, model.call(features, rows.splits)).numpy()
-    found = score_export(job, tf.saved_model.load(str(export)), tf.data.Dataset.from_tensors(batch))
+    found = score_export(job, load(export), tf.data.Dataset.from_tensors(batch))
     return bool(np.abs(found.scores - expected).max() <= skew.TOLERANCE)
 
 
 def _load(version: str) -> _Export:
     with paths.on_disk(version) as path:
         try:
-            return _Export(Manifest.read(path).job, tf.saved_model.load(str(path)))
+            return _Export(Manifest.read(path).job, load(path))
         except Exception as error:  # damage shows up in many ways
             raise InputError(f"{version} does not load.") from error

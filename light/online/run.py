@@ -70,4 +70,5 @@ def following(
         trainer = Trainer(job, checkpoints, earlier, follows=True, layers=layers, feed=feed)
         follower = Follower(trainer, folder, Journal(folder, logs), Path(scratch))
         write_job(follower.job, folder)
-        yield follower
+        with trainer:
+            yield follower

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from light.ops import segments
 from light.ops.compiled import by_rows, matmul
-from light.ops.forms import fused
+from light.ops.forms import Form
 from light.ops.library import kernels
 
 
@@ -14,6 +14,7 @@ def attention(
     values: tf.Tensor,
     query_splits: tf.Tensor,
     key_splits: tf.Tensor,
+    form: Form,
 ) -> tf.Tensor:
     """Lets the queries of each segment attend to the keys of the same segment.
 
@@ -23,16 +24,17 @@ def attention(
         values: like `keys`.
         query_splits: int64 [segments + 1] row splits of the queries.
         key_splits: int64 [segments + 1] row splits of the keys and values.
+        form: the ops to use.
 
     Returns:
         [queries, heads, width], zero for a query whose segment has no keys.
     """
-    if fused() and queries.dtype == tf.float32:
+    if form.fused and queries.dtype == tf.float32:
         return kernels.light_attention(queries, keys, values, query_splits, key_splits).outputs
     if segments.is_one(key_splits) and queries.shape[1] == 1:
         scores = tf.matmul(tf.squeeze(queries, 1), _scaled(tf.squeeze(keys, 1)), transpose_b=True)
         return tf.expand_dims(tf.matmul(tf.nn.softmax(scores), tf.squeeze(values, 1)), 1)
-    return _stock(queries, keys, values, query_splits, key_splits)
+    return _stock(queries, keys, values, query_splits, key_splits, form)
 
 
 @tf.RegisterGradient("LightAttention")
@@ -50,21 +52,24 @@ def _stock(
     values: tf.Tensor,
     query_splits: tf.Tensor,
     key_splits: tf.Tensor,
+    form: Form,
 ) -> tf.Tensor:
     def heads_first(flat: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
         padded = segments.gather_padded(flat, positions)
         return tf.transpose(padded, [0, 2, 1, 3])  # [segments, heads, longest, width]
 
-    query_at, real_queries = segments.padded_positions(query_splits)
-    key_at, real_keys = segments.padded_positions(key_splits)
+    query_at, real_queries = segments.padded_positions(query_splits, form)
+    key_at, real_keys = segments.padded_positions(key_splits, form)
     scaled = heads_first(_scaled(queries), query_at)
     keys, values = heads_first(keys, key_at), heads_first(values, key_at)
-    attended = by_rows(_padded, scaled, keys, values, real_keys)
+    attended = by_rows(_padded, form, scaled, keys, values, real_keys)
     return tf.gather_nd(tf.transpose(attended, [0, 2, 1, 3]), tf.where(real_queries))
 
 
-def _padded(queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
+def _padded(
+    form: Form, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, real: tf.Tensor
+) -> tf.Tensor:
     """`real`, [segments, longest], marks keys. The rest are [segments, heads, longest, width]."""
-    scores = matmul(queries, keys, transpose_b=True)
+    scores = matmul(queries, keys, form, transpose_b=True)
     scores = tf.where(real[:, None, None], scores, scores.dtype.min)
-    return matmul(tf.nn.softmax(scores), values)
+    return matmul(tf.nn.softmax(scores), values, form)

@@ -1,16 +1,34 @@
 """Columns of ids, as lookups and updates take them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
 from light.ops import segments
 
 # Dropout compares a 16-bit hash of the table row and the seed with a threshold.
-# csrc/tables/bags.cc holds the same rule.
+# csrc/tables/bags.h holds the same rule.
 _DROPOUT_RANGE = 1 << 16
 _DROPOUT_FACTOR = 0x5BD1E995
+
+
+Ids: TypeAlias = tf.Tensor | tf.RaggedTensor
+
+
+def dropout_threshold(share: float) -> int:
+    return round(share * _DROPOUT_RANGE)
+
+
+def flat(ids: Ids) -> tf.Tensor:
+    return ids.values if isinstance(ids, tf.RaggedTensor) else ids
+
+
+def like(ids: Ids, values: tf.Tensor) -> Ids:
+    """Other values in the lists of `ids`."""
+    if isinstance(ids, tf.RaggedTensor):
+        return tf.RaggedTensor.from_row_splits(values, ids.row_splits, validate=False)
+    return values
 
 
 class Bags(NamedTuple):
@@ -19,7 +37,7 @@ class Bags(NamedTuple):
     `ids` is int64: [examples], [examples, length] or ragged. Negative ids are left out.
     """
 
-    ids: tf.Tensor | tf.RaggedTensor
+    ids: Ids
     buckets: int
     offset: int = 0
     dropout: float = 0.0
@@ -27,7 +45,7 @@ class Bags(NamedTuple):
 
     @property
     def threshold(self) -> int:
-        return round(self.dropout * _DROPOUT_RANGE)
+        return dropout_threshold(self.dropout)
 
 
 class Entries(NamedTuple):
@@ -67,19 +85,26 @@ def examples(columns: Sequence[Bags]) -> tf.Tensor:
     return ids.nrows(tf.int64) if isinstance(ids, tf.RaggedTensor) else tf.shape(ids, tf.int64)[0]
 
 
-def starts(columns: Sequence[Bags], summed: bool, dim: int) -> list[int]:
+def starts(columns: int, summed: bool, dim: int) -> list[int]:
     """Where each column's vector starts in a row of a lookup's output."""
-    return [0 if summed else index * dim for index in range(len(columns))]
+    return [0 if summed else index * dim for index in range(columns)]
 
 
-def kernel_arguments(columns: Sequence[Bags], seed: tf.Tensor) -> dict[str, Any]:
+def id_arguments(columns: Sequence[Ids]) -> dict[str, Any]:
     """The columns as the fused kernels take them. Any scalar stands for "no row splits"."""
-    ids = [bags.ids for bags in columns]
+    none = tf.constant(0, tf.int64)
     return {
-        "ids": [x.values if isinstance(x, tf.RaggedTensor) else x for x in ids],
+        "ids": list(map(flat, columns)),
         "splits": [
-            tf.cast(x.row_splits, tf.int64) if isinstance(x, tf.RaggedTensor) else seed for x in ids
+            tf.cast(x.row_splits, tf.int64) if isinstance(x, tf.RaggedTensor) else none
+            for x in columns
         ],
+    }
+
+
+def part_arguments(columns: Sequence[Bags], seed: tf.Tensor) -> dict[str, Any]:
+    """The same, with each column's part of a table."""
+    return id_arguments([bags.ids for bags in columns]) | {
         "seed": seed,
         "buckets": [bags.buckets for bags in columns],
         "offsets": [bags.offset for bags in columns],

@@ -3,15 +3,17 @@
 import tensorflow as tf
 
 from light.ops.compiled import matmul
-from light.ops.forms import fused
+from light.ops.forms import Form
 from light.ops.library import kernels
 
 
-def dense(inputs: tf.Tensor, kernel: tf.Tensor, addend: tf.Tensor, relu: bool) -> tf.Tensor:
+def dense(
+    inputs: tf.Tensor, kernel: tf.Tensor, addend: tf.Tensor, relu: bool, form: Form
+) -> tf.Tensor:
     """`inputs @ kernel + addend`, then ReLU if asked. `addend` is [units] or [rows, units]."""
-    if fused() and inputs.dtype == tf.float32:
+    if form.fused and inputs.dtype == tf.float32:
         return kernels.light_dense(inputs, kernel, addend, relu)
-    outputs = matmul(inputs, kernel) + addend
+    outputs = matmul(inputs, kernel, form) + addend
     return tf.nn.relu(outputs) if relu else outputs
 
 

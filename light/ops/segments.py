@@ -2,7 +2,8 @@
 
 import tensorflow as tf
 
-from light.ops.compiled import compiling, rounded_up
+from light.ops.compiled import rounded_up
+from light.ops.forms import Form
 
 
 def is_one(splits: tf.Tensor) -> bool:
@@ -39,13 +40,13 @@ def owners(splits: tf.Tensor) -> tf.Tensor:
     return tf.cumsum(tf.cast(ending_here[:-1], splits.dtype))
 
 
-def padded_positions(splits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def padded_positions(splits: tf.Tensor, form: Form) -> tuple[tf.Tensor, tf.Tensor]:
     """Each segment's value indices, [segments, longest], and which of them are real.
 
     Padding points one past the last value, where `gather_padded` keeps a filler.
     """
     longest = tf.maximum(tf.reduce_max(lengths(splits)), 1)
-    positions = splits[:-1, None] + tf.range(rounded_up(longest) if compiling() else longest)
+    positions = splits[:-1, None] + tf.range(rounded_up(longest) if form.compiled else longest)
     real = positions < splits[1:, None]
     return tf.where(real, positions, splits[-1]), real
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from light.ops.bags import Bags, Entries, kernel_arguments, starts
-from light.ops.forms import fused
+from light.ops.bags import Bags, Entries, part_arguments, starts
+from light.ops.forms import Form
 from light.ops.library import kernels
 
 
@@ -31,10 +31,11 @@ class TableGradient(NamedTuple):
         part = Upstream([Bags(tf.cast(rows, tf.int64), table.shape[0])], False, values)
         return cls(table.shape[1], [part], tf.constant(0, tf.int64))
 
-    def merged(self) -> tuple[tf.Tensor, tf.Tensor]:
+    def merged(self, form: Form) -> tuple[tf.Tensor, tf.Tensor]:
         """The distinct rows, [n], and each one's gradient, [n, dim]."""
-        if fused():
-            return tuple(kernels.light_merge_rows(**self.kernel_arguments()))
+        if form.fused:
+            sums, rows = kernels.light_merge_rows(**self.kernel_arguments())
+            return rows, sums
         all_rows, values = [], []
         for columns, summed, gradient in self.parts:
             rows, places, shares = Entries.of(columns, summed, self.seed)
@@ -45,63 +46,52 @@ class TableGradient(NamedTuple):
 
     def kernel_arguments(self) -> dict[str, Any]:
         parts = self.parts
-        return kernel_arguments([bags for part in parts for bags in part.columns], self.seed) | {
+        return part_arguments([bags for part in parts for bags in part.columns], self.seed) | {
             "gradients": [part.gradient for part in parts],
             "sources": [index for index, part in enumerate(parts) for _ in part.columns],
-            "starts": [at for part in parts for at in starts(part.columns, part.summed, self.dim)],
+            "starts": [
+                at for part in parts for at in starts(len(part.columns), part.summed, self.dim)
+            ],
             "dim": self.dim,
         }
 
 
-def adagrad(
-    table: tf.Variable,
-    squares: tf.Variable,
-    gradient: TableGradient,
-    *,
-    scale: tf.Tensor,
-    rate: tf.Tensor,
-    epsilon: float,
-) -> None:
-    """With g = scale * gradient: squares += g²; table -= rate * g / (sqrt(squares) + epsilon)."""
-    if fused():
-        return _fused([table, squares], gradient, [scale, rate, epsilon, 0.0, 0.0])
-    rows, values = gradient.merged()
-    tf.raw_ops.ResourceSparseApplyAdagradV2(
-        var=table.handle,
-        accum=squares.handle,
-        lr=rate,
-        epsilon=epsilon,
-        grad=values * scale,
-        indices=rows,
-    )
+class Update(NamedTuple):
+    """The settings of one step of Adagrad or Adam, on gradients times `scale`."""
+
+    scale: tf.Tensor
+    rate: tf.Tensor
+    """For Adam it includes the bias correction."""
+    epsilon: float
+    beta1: float
+    beta2: float
 
 
-def lazy_adam(
-    table: tf.Variable,
-    means: tf.Variable,
-    squares: tf.Variable,
-    gradient: TableGradient,
-    *,
-    scale: tf.Tensor,
-    rate: tf.Tensor,
-    epsilon: float,
-    betas: tuple[float, float],
+def update_rows(
+    variables: Sequence[tf.Variable], gradient: TableGradient, update: Update, form: Form
 ) -> None:
-    """Adam on the rows that have a gradient. `rate` includes the bias correction."""
-    if fused():
-        return _fused([table, squares, means], gradient, [scale, rate, epsilon, *betas])
-    rows, values = gradient.merged()
+    """`variables` are a table, the squares of its gradients, and for Adam their means."""
+    if form.fused:
+        handles = [variable.handle for variable in variables]
+        arguments = gradient.kernel_arguments()
+        kernels.light_update_rows(**arguments, variables=handles, settings=tf.stack(update))
+        return
+    (table, squares, *adam), (rows, values) = variables, gradient.merged(form)
+    scale, rate, epsilon, beta1, beta2 = update
     values *= scale
-    mean = betas[0] * tf.gather(means, rows) + (1 - betas[0]) * values
-    square = betas[1] * tf.gather(squares, rows) + (1 - betas[1]) * tf.square(values)
+    if not adam:
+        tf.raw_ops.ResourceSparseApplyAdagradV2(
+            var=table.handle,
+            accum=squares.handle,
+            lr=rate,
+            epsilon=epsilon,
+            grad=values,
+            indices=rows,
+        )
+        return
+    (means,) = adam
+    mean = beta1 * tf.gather(means, rows) + (1 - beta1) * values
+    square = beta2 * tf.gather(squares, rows) + (1 - beta2) * tf.square(values)
     means.scatter_update(tf.IndexedSlices(mean, rows))
     squares.scatter_update(tf.IndexedSlices(square, rows))
     table.scatter_sub(tf.IndexedSlices(rate * mean / (tf.sqrt(square) + epsilon), rows))
-
-
-def _fused(variables: list[tf.Variable], gradient: TableGradient, settings: list[Any]) -> None:
-    kernels.light_update_rows(
-        **gradient.kernel_arguments(),
-        variables=[variable.handle for variable in variables],
-        settings=tf.stack(settings),
-    )

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 import light.data
 from light.errors import InputError
+from light.export.loading import load
 from light.job import Job
 from light.logs.scoring import batch_scorer
 from light.models import ClickModel
@@ -26,14 +27,18 @@ def export_scorer(export: Path, job: Job, features: Mapping[str, Any], splits: t
     differed. The export's stock ops then do the work.
     """
     try:
-        loaded = tf.saved_model.load(str(export))
+        loaded = load(export)
     except (OSError, tf.errors.OpError, RuntimeError, IndexError) as error:
         raise InputError(f"The export {export} is damaged: {light.data.explain(error)}") from None
     model = ClickModel(architecture(job))
     if [weight.shape for weight in model.variables] == [weight.shape for weight in loaded.weights]:
         for weight, exported in zip(model.variables, loaded.weights, strict=True):
             weight.value.assign(exported)
-        fused = batch_scorer(job, model)
+        stored = getattr(loaded, "tables", {})
+        sources = {name: table.exported(stored) for name, table in model.encoder.tables.items()}
+        fused = batch_scorer(
+            job, lambda batch, at: model.call(model.pull(batch, sources=sources), at)
+        )
         gap = np.abs(fused(features, splits) - loaded.score_batch(features, splits)).max()
         if gap <= TOLERANCE:
             return fused

@@ -13,7 +13,7 @@ from tensorflow.tsl.profiler.protobuf import xplane_pb2
 
 _TABLE_OPS = re.compile(
     "LightLookup|LightMergeRows|LightUpdateRows|ResourceGather|ResourceSparseApply|ResourceScatter"
-    "|Unique|SparseSegment"
+    "|LightPull|LightPush|LightBlock|Unique|SparseSegment"
 )
 # These move tensors, call other ops, wait, or run whenever Python collects its garbage.
 _PLUMBING = re.compile(

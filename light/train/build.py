@@ -1,17 +1,18 @@
 """Makes the model and the step that a job asks for."""
 
+import random
 from collections.abc import Mapping
 from typing import Any
 
 import keras
+import tensorflow as tf
 
-from light import models, workers
-from light.errors import InputError
+from light import models
 from light.job import Job
-from light.ops.forms import fused
+from light.ops.forms import FUSED, Form
 from light.train.defaults import Constants
 from light.train.learner import Learner
-from light.train.memory import memory_limit
+from light.train.memory import check_hashed_tables
 from light.train.optimizer import Rates
 
 Layers = Mapping[str, keras.layers.Layer]
@@ -29,6 +30,8 @@ def architecture(job: Job, constants: Constants | None = None) -> models.Archite
             else feature.kind,
             feature.buckets or 0,
             feature.like,
+            feature.min_count or 1,
+            feature.max_rows,
         )
         for name, feature in job.inputs.items()
     )
@@ -41,34 +44,22 @@ def architecture(job: Job, constants: Constants | None = None) -> models.Archite
 def build_model(
     job: Job, layers: Layers | None = None, constants: Constants | None = None
 ) -> models.ClickModel:
-    _check_memory(job)
-    keras.utils.set_random_seed(job.train.seed)
-    return models.ClickModel(architecture(job, constants), **(layers or {}))
+    if not tf.config.get_visible_devices("GPU"):  # a card refuses what it cannot hold
+        check_hashed_tables(job)
+    # Keras draws each initializer's seed from Python's global generator.
+    earlier = random.getstate()
+    random.seed(job.train.seed)
+    try:
+        return models.ClickModel(architecture(job, constants), **(layers or {}))
+    finally:
+        random.setstate(earlier)
 
 
-def build_step(job: Job, model: models.ClickModel, constants: Constants | None = None) -> Learner:
+def build_step(
+    job: Job, model: models.ClickModel, constants: Constants | None = None, form: Form = FUSED
+) -> Learner:
     train = job.train
     rates: dict[str, Any] = {"dense": train.learning_rate, "table": train.table_learning_rate}
     rates["damping"] = constants.damping if constants else None
     given = {name: rate for name, rate in rates.items() if rate is not None}
-    return Learner(model, Rates(train.optimizer, **given), train.seed)
-
-
-def _check_memory(job: Job) -> None:
-    """The kernel would end the process without a word. A GPU refuses what it cannot hold."""
-    buckets = {name: feature.buckets for name, feature in job.features.items() if feature.buckets}
-    copies = 2 if job.train.optimizer == "adagrad" else 3
-    sharers = workers.placement().local_size
-    needed, memory = sum(buckets.values()) * job.model.dim * 4 * copies * sharers, memory_limit()
-    if needed > memory and fused():
-        largest = max(buckets, key=buckets.__getitem__)
-        shared = f" for the {sharers} workers on this machine" if sharers > 1 else ""
-        raise InputError(
-            f"The tables and their optimizer state need {_gib(needed)}{shared}, but the run may "
-            f"use {_gib(memory)}.\nLower model.dim, or some buckets: "
-            f"features.{largest} has the most, {buckets[largest]:,}."
-        )
-
-
-def _gib(size: int) -> str:
-    return f"{size / 2**30:,.{0 if size >= 100 << 30 else 1}f} GiB"
+    return Learner(model, Rates(train.optimizer, **given), train.seed, form)

@@ -2,19 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 import tensorflow as tf
 
 from light.data.faults import plain_message
 from light.data.stores import AnyPath, atomic, paths
 from light.errors import InputError
-from light.train import format_1
-from light.train import variables as stored
+from light.train import format_1, weights
 from light.train.state import State
+from light.train.step import Step
 
 FORMAT = 2
-"""Format 1 stored every table whole, which this one still may, so one reader opens both."""
 KEPT = 2
 """So that there is one to go back to if the last is damaged."""
 
@@ -32,27 +33,39 @@ class Checkpoints:
 
     def __init__(self, folder: AnyPath, resumable: bool = True) -> None:
         self.folder, self._resumable = folder, resumable
+        self._writing: Future[None] | None = None
 
     def paths(self) -> list[str]:
         """Newest first."""
         return paths.numbered(self.folder)[::-1]
 
-    def save(self, state: State, variables: Sequence[tf.Variable]) -> None:
+    def begin_save(self, state: State, step: Step) -> None:
+        """Takes the state and weights as they are now, and writes them in the background.
+
+        `wait` must come before the next save, and before the checkpoints are read.
+        """
         if not (self._resumable or _may_go_back_to(state)):
             return
         fields = state.model_dump(mode="json")
         content = {"format": FORMAT, "sha256": _digest(fields), "state": fields}
-        try:
-            with atomic.staged(paths.next_numbered(self.folder)) as path:
-                path.mkdir()
-                stored.write(path, variables)
-                (path / "state.json").write_text(json.dumps(content, indent=1))
-        except (OSError, tf.errors.OpError) as error:
-            raise OSError(
-                f"Could not write a checkpoint in {self.folder}: {plain_message(error)}\n"
-                "The earlier ones are whole, and the same command resumes from the last."
-            ) from error
-        self._prune()
+        with self._explained(), ExitStack() as held:
+            path = held.enter_context(atomic.staged(paths.next_numbered(self.folder)))
+            path.mkdir()
+            (path / "state.json").write_text(json.dumps(content, indent=1))
+            writes = weights.begin_writing(path, step, held)
+            thread = ThreadPoolExecutor(1, "light-checkpoint")
+            self._writing = thread.submit(self._finish, writes, held.pop_all())
+            thread.shutdown(wait=False)
+
+    @property
+    def is_writing(self) -> bool:
+        return self._writing is not None and not self._writing.done()
+
+    def wait(self) -> None:
+        """Until the last save is whole. Raises its error if it failed."""
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
 
     def best(self, state: State) -> str:
         """That of the state's best epoch: at its end, or once held-back rows were learnt too."""
@@ -73,6 +86,22 @@ class Checkpoints:
                 yield path, read_state(path)
             except DamagedError:
                 continue
+
+    def _finish(self, writes: list[Callable[[], None]], held: ExitStack) -> None:
+        with self._explained(), held:
+            for write in writes:
+                write()
+        self._prune()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, tf.errors.OpError) as error:
+            raise OSError(
+                f"Could not write a checkpoint in {self.folder}: {plain_message(error)}\n"
+                "The earlier ones are whole, and the same command resumes from the last."
+            ) from error
 
     def _prune(self) -> None:
         states = list(self.states())
@@ -96,15 +125,20 @@ def read_state(path: AnyPath) -> State:
     return State.model_validate_json(json.dumps(fields))
 
 
-def restore(path: AnyPath, variables: Sequence[tf.Variable]) -> None:
-    """Loads all the variables. TensorFlow checks each against its checksum."""
+def restore(path: AnyPath, step: Step) -> None:
+    """Loads the variables and tables of a checkpoint whose state has been read."""
     with paths.on_disk(path) as local:
         try:
-            fits = stored.read(local, variables)
+            if json.loads((local / "state.json").read_bytes())["format"] == 1:
+                weights.read_variables(local, format_1.numbered_variables(step))
+            else:
+                weights.read(local, step)
+        except weights.MisfitError:
+            raise InputError(
+                f"{path} holds another model: were its own layers different?"
+            ) from None
         except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:
             raise DamagedError(path, "its variables cannot be read.") from error
-    if not fits:
-        raise InputError(f"{path} holds another model: were its own layers different?")
 
 
 def _may_go_back_to(state: State) -> bool:

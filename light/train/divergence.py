@@ -14,7 +14,7 @@ HUGE_WEIGHT = 1e15
 
 def check_weights(job: Job, step: Step, steps: int) -> None:
     """Keeps broken weights out of checkpoints: a step's loss is from before its update."""
-    if not all(np.isfinite(weight).all() for weight in step.optimizer.dense):
+    if not all(np.isfinite(weight).all() for weight in step.optimizer.dense.values()):
         raise diverged(job, steps)
 
 

@@ -1,13 +1,12 @@
 """Adds up the gradients of all workers, inside the step's graph."""
 
+from itertools import count
 from typing import NamedTuple
 
 import horovod.tensorflow as hvd
 import tensorflow as tf
 
-from light.ops.update import TableGradient
-from light.train.optimizer import Optimizer
-from light.train.step import Gradients
+from light.train.step import Gradients, Step
 
 
 class Exchanged(NamedTuple):
@@ -19,22 +18,28 @@ class Exchanged(NamedTuple):
     bytes: tf.Tensor  # that this worker received; it sent about as many
 
 
-def exchange(optimizer: Optimizer, own: Gradients, signals: tf.Tensor) -> Exchanged:
-    """One allreduce for all that is dense, and for each table an allgather of its merged rows.
+def exchange(step: Step, own: Gradients, signals: tf.Tensor) -> Exchanged:
+    """One allreduce for all that is dense, and for each table allgathers of its distinct rows.
 
     `signals`, float32 [n], are added up along the way, so that agreeing costs no further message.
     """
     summands = [*own.dense, own.loss, own.weight, own.rows, signals]
     flat = tf.concat([tf.reshape(summand, [-1]) for summand in summands], 0)
-    own_rows = [_merged(gradient, signals) for gradient in own.tables]
+    numbers = count()
+    own_rows = [
+        [_empty(spec, signals, next(numbers)) for spec in table.tensor_specs()]
+        if gradient is None
+        else table.to_tensors(gradient, step.form)
+        for table, gradient in zip(step.tables.values(), own.tables, strict=True)
+    ]
     with tf.control_dependencies([flat, *tf.nest.flatten(own_rows)]):
         started = tf.timestamp()
     # Horovod pairs operations by name, and a worker with no batch takes part from another graph.
     with tf.control_dependencies([started]):
         total = hvd.allreduce(flat, op=hvd.Sum, name="dense", ignore_name_scope=True)
         all_rows = [
-            (_gather(rows, f"rows_{index}"), _gather(values, f"values_{index}"))
-            for index, (rows, values) in enumerate(own_rows)
+            [_gather(tensor, f"table_{table}_{part}") for part, tensor in enumerate(tensors)]
+            for table, tensors in enumerate(own_rows)
         ]
     with tf.control_dependencies([total, *tf.nest.flatten(all_rows)]):
         seconds = tf.timestamp() - started
@@ -42,28 +47,26 @@ def exchange(optimizer: Optimizer, own: Gradients, signals: tf.Tensor) -> Exchan
     pieces = tf.split(total, [summand.shape.num_elements() for summand in summands])
     *dense, loss, weight, rows, signals = map(tf.reshape, pieces, (s.shape for s in summands))
     tables = [
-        TableGradient.of_rows(table, *pair)
-        for table, pair in zip(optimizer.tables, all_rows, strict=True)
+        table.from_tensors(tensors)
+        for table, tensors in zip(step.tables.values(), all_rows, strict=True)
     ]
     ring = 2 * (hvd.size() - 1) / hvd.size() * _bytes([flat])
     received = ring + _bytes(tf.nest.flatten(all_rows)) - _bytes(tf.nest.flatten(own_rows))
     return Exchanged(Gradients(dense, tables, loss, weight, rows), signals, seconds, received)
 
 
-def no_gradients(optimizer: Optimizer) -> Gradients:
+def no_gradients(step: Step) -> Gradients:
     """What a worker brings when its rows have run out."""
     zero = tf.zeros([])
-    dense = [tf.zeros(weight.shape) for weight in optimizer.dense]
-    tables = [TableGradient(table.shape[1], [], zero) for table in optimizer.tables]
-    return Gradients(dense, tables, zero, zero, zero)
+    dense = [tf.zeros(weight.shape) for weight in step.optimizer.dense.values()]
+    return Gradients(dense, [None] * len(step.tables), zero, zero, zero)
 
 
-def _merged(gradient: TableGradient, signals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    if gradient.parts:
-        return gradient.merged()
-    # Grappler would fold the allgather of a constant away, and leave the other workers waiting.
-    none = tf.minimum(tf.cast(signals[0], tf.int32), 0)
-    return tf.zeros([none], tf.int64), tf.zeros([none, gradient.dim])
+def _empty(spec: tf.TensorSpec, signals: tf.Tensor, number: int) -> tf.Tensor:
+    """Grappler must take it for neither a constant nor a copy of another. It would drop the
+    allgather of such a tensor, and leave the other workers waiting."""
+    none = tf.minimum(tf.cast(signals[0], tf.int32) + number, 0)
+    return tf.zeros([none, *spec.shape[1:]], spec.dtype)
 
 
 def _gather(tensor: tf.Tensor, name: str) -> tf.Tensor:

@@ -1,6 +1,5 @@
 """Brings batches to the step, on the CPU or on an accelerator."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,7 +8,7 @@ import tensorflow as tf
 
 from light import gpu
 from light.data import POSITION
-from light.ops.compiled import compiled_forms
+from light.ops.forms import FUSED, Form
 
 PREFETCHED = 2
 
@@ -17,15 +16,15 @@ PREFETCHED = 2
 class Feed:
     """On the CPU the reader already works ahead, and the fused kernels do the arithmetic."""
 
+    @property
+    def form(self) -> Form:
+        return FUSED
+
     def send(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         return batches
 
     def receive(self, batches: tf.data.Iterator) -> dict[str, Any]:
         return batches.get_next()
-
-    def forms(self) -> AbstractContextManager[None]:
-        """What is traced inside suits the device."""
-        return nullcontext()
 
     def position(self, received: tf.Tensor) -> bytes:
         """The value of a batch's POSITION."""
@@ -42,6 +41,10 @@ class AcceleratorFeed(Feed):
     device: str = "/GPU:0"
     mixed_precision: bool = False
 
+    @property
+    def form(self) -> Form:
+        return Form(compiled=True, products=tf.bfloat16 if self.mixed_precision else tf.float32)
+
     def send(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         plain = batches.map(tf.autograph.experimental.do_not_convert(_plain))
         return plain.apply(tf.data.experimental.prefetch_to_device(self.device, PREFETCHED))
@@ -51,9 +54,6 @@ class AcceleratorFeed(Feed):
         pairs = {name: value for name, value in batch.items() if isinstance(value, tuple)}
         ragged = partial(tf.RaggedTensor.from_row_splits, validate=False)
         return batch | {name: ragged(*pair) for name, pair in pairs.items()}
-
-    def forms(self) -> AbstractContextManager[None]:
-        return compiled_forms(tf.bfloat16 if self.mixed_precision else tf.float32)
 
     def position(self, received: tf.Tensor) -> bytes:
         return received.numpy().tobytes()

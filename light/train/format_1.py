@@ -1,4 +1,4 @@
-"""Opens the state.json of checkpoints of format 1.
+"""Opens checkpoints of format 1.
 
 The numbers here are what that release ran with. They must not follow today's defaults.
 """
@@ -6,20 +6,29 @@ The numbers here are what that release ran with. They must not follow today's de
 import base64
 import copy
 import hashlib
+import re
 from typing import Any
+
+import tensorflow as tf
 
 from light.data import position
 from light.data.stores import File
 from light.logs import seen_files
 from light.logs.listing import Listing
 from light.logs.shards import FINISHED, UNSTARTED
+from light.tables import HashedTable
 from light.train.state import State
+from light.train.step import Step
 
 _DEFAULTS = {
     "model": {"id_dropout": 0.1},
     "train": {"learning_rate": 0.002, "table_learning_rate": 0.05},
 }
 _CONSTANTS = {"heads": 2, "slots": 4, "window": 64, "damping": 0.1}
+# Format 1 numbered a model's variables. Their names, compared part by part, sort in this order.
+_ORDER = """prior encoder pre mid post own mid_head post_head table {scalers} history_numbers
+organic_numbers transformer pool latest organic long typical tower head query asking key value
+value_mix narrow widen shared layer_ unit mean deviation kernel_ bias"""
 
 
 def migrate_state(stored: dict[str, Any]) -> dict[str, Any]:
@@ -51,6 +60,28 @@ def migrate_state(stored: dict[str, Any]) -> dict[str, Any]:
         following |= {"unconfirmed": False, "fit_files": None}
     state["seen_files"] = state.pop("ledger")
     return state | {"setup": setup, "constants": _CONSTANTS, "held_back_rows": None}
+
+
+def numbered_variables(step: Step) -> dict[str, tf.Variable]:
+    """The step's variables and tables, by the names that format 1 gave them."""
+    numbered = [f.group for f in step.model.architecture.features if f.kind == "number"]
+    order = _ORDER.format(scalers=" ".join(f"{group}_scaler" for group in numbered)).split()
+
+    def rank(name: str) -> list[tuple[int, int]]:
+        parts = re.findall(r"([a-z_]*)(\d*)/", f"{name}/")
+        return [(order.index(word) if word else 0, int(number or 0)) for word, number in parts]
+
+    weights = {name: weight.value for name, weight in step.model.named_variables().items()}
+    dense = sorted(step.optimizer.dense, key=rank)
+    tables = [table.variables for table in step.tables.values() if isinstance(table, HashedTable)]
+    variables = [
+        *(weights[name] for name in sorted(weights, key=rank)),
+        step.variables["steps"],
+        *(step.variables[f"{kind}/{name}"] for name in dense for kind in ("means", "squares")),
+        *(table[kind] for table in tables for kind in ("means", "squares") if kind in table),
+        *(step.variables[f"averages/{name}"] for name in dense),
+    ]
+    return {f"variables/{n}/.ATTRIBUTES/VARIABLE_VALUE": each for n, each in enumerate(variables)}
 
 
 def find_listing(state: State, train: list[File], valid: list[File]) -> Listing | None:

@@ -25,7 +25,7 @@ class GroupStepper(Stepper):
             Signals(*signals): tf.constant(list(map(float, signals)))
             for signals in product([False, True], repeat=len(Signals._fields))
         }
-        self._accompany = self._traced(self._advance_without_batch)
+        self._accompany = tf.function(self._advance_without_batch, autograph=False)
         self._accompany(self._signal_tensors[Signals()])  # has no effect, since nobody brings rows
 
     def last_steps(self) -> Iterator[StepResult]:
@@ -43,12 +43,12 @@ class GroupStepper(Stepper):
 
     def _advance(self, batches: tf.data.Iterator, signals: Any = None) -> tuple[tf.Tensor, ...]:
         own, position = self._gradients(batches)
-        total = exchange(self.step.optimizer, own, signals)
+        total = exchange(self.step, own, signals)
         with tf.control_dependencies([total.gradients.rows]):
             return _summary(self.step.apply(total.gradients), total), position
 
     def _advance_without_batch(self, signals: tf.Tensor) -> tf.Tensor:
-        total = exchange(self.step.optimizer, no_gradients(self.step.optimizer), signals)
+        total = exchange(self.step, no_gradients(self.step), signals)
         gradients = total.gradients
         loss = tf.cond(gradients.rows > 0, lambda: self.step.apply(gradients), lambda: 0.0)
         return _summary(loss, total)

@@ -49,8 +49,8 @@ class Loop:
     def train_epoch(self, share: float = 1.0) -> shards.Pass:
         """Begins or goes on with an epoch over this share of the requests, less those held back."""
         state = self.state
-        if state.current_pass is None and state.epochs and state.setup.decays_rare_rows:
-            self.step.forget()
+        if state.current_pass is None and state.epochs:
+            self.trainer.begin_epoch()
         return self.trainer.learn(partial(self._batches, (state.setup.held_back, share)))
 
     def finish_epoch(self, learnt: shards.Pass) -> Epoch:
@@ -130,8 +130,12 @@ class Loop:
         )
 
     def _close_pass(self) -> None:
-        self.state.current_pass = None
-        self.trainer.save()
+        """If the held-back rows come next, on an earlier epoch's weights, these are of no use."""
+        state = self.state
+        state.current_pass = None
+        is_spent = state.epochs_are_over and state.best_epoch < len(state.epochs)
+        if state.finished or not is_spent:
+            self.trainer.begin_save()
 
     def _valid(self) -> Metrics | None:
         if self.files.valid:

@@ -1,7 +1,6 @@
 """A whole run: from a job to a folder with an exported model."""
 
 import dataclasses
-import gc
 import json
 import logging
 from contextlib import ExitStack
@@ -12,7 +11,6 @@ from light import workers
 from light.data.stores import AnyPath, atomic, paths
 from light.export.publishing import publish
 from light.logs.shared_scan import SharedScan
-from light.models import ClickModel
 from light.train.build import Layers
 from light.train.checkpoints import Checkpoints
 from light.train.feed import own_feed
@@ -20,7 +18,6 @@ from light.train.loop import Loop
 from light.train.output import locked, log_folder, write_job
 from light.train.plausibility import check_model
 from light.train.report import LogReporter, Reporter
-from light.train.state import State
 from light.train.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -58,11 +55,9 @@ def train(
             held.enter_context(locked(folder))
         checkpoints = Checkpoints(paths.join(folder, "checkpoints"))
         trainer = Trainer(job, checkpoints, earlier, layers=layers, group=group, feed=feed)
+        held.enter_context(trainer)
         metrics = _fit(trainer.start(scan), folder, reporter or Reporter())
-        model, state = trainer.step.model, trainer.state
-        del trainer
-        gc.collect()  # the optimizer's state makes room for the check of the export
-        return group.broadcast(dict, lambda: _export(model, state, metrics, folder))
+        return group.broadcast(dict, lambda: _export(trainer, metrics, folder))
 
 
 def _fit(trainer: Trainer, output: str, reporter: Reporter) -> dict[str, Any]:
@@ -98,13 +93,13 @@ def _fit(trainer: Trainer, output: str, reporter: Reporter) -> dict[str, Any]:
     }
 
 
-def _export(
-    model: ClickModel, state: State, metrics: dict[str, Any], output: str
-) -> dict[str, Any]:
+def _export(trainer: Trainer, metrics: dict[str, Any], output: str) -> dict[str, Any]:
+    model, state = trainer.step.model, trainer.state
     # The export is tried on raw rows, which must not come from a file that landed meanwhile.
     on_file = state.model_copy(deep=True)
     on_file.job.data.train = [max(state.setup.listing.train, key=lambda file: file.size).url]
     path = publish(model, on_file.manifest(), paths.join(output, "model"))
+    trainer.wait_for_save()
     metrics = metrics | {"model": f"model/{paths.name(path)}"}
     atomic.write_text(paths.join(output, "metrics.json"), json.dumps(metrics, indent=2) + "\n")
     log.info(f"Exported to {path}")

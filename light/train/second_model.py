@@ -31,6 +31,7 @@ class SecondModel:
         job.data.valid, job.data.eval, job.data.user, job.data.negative_rate = None, None, None, 1.0
         for feature in job.features.values():
             feature.buckets = feature.buckets and min(feature.buckets, BUCKETS)
+            feature.max_rows = BUCKETS if feature.is_keyed else None
         self._epochs = first.state.best_epoch + MORE_EPOCHS
         self._share = min(max(ROWS / setup.rows, wanted / HELD_BACK[0] / rarer), 1.0)
         held_back = self._share * float(np.clip(wanted / (rarer * self._share), *HELD_BACK))

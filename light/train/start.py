@@ -2,11 +2,16 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
+
+import numpy as np
+import tensorflow as tf
 
 from light.data.stores import AnyPath, File, paths
 from light.errors import InputError
 from light.job import Job
+from light.job.schema import KEYS
 from light.logs import batching, seen_files
 from light.logs.listing import Listing, list_log
 from light.logs.seen_files import SeenFiles
@@ -25,6 +30,8 @@ HELD_BACK_ROWS = (2_000, 100_000)
 """Fewer cannot tell two epochs apart, and more only take longer to score."""
 SMALL_LOG_ROWS = 200_000
 """A smaller log may have so few requests that the held-back rows must be counted."""
+CATEGORY_ROWS = 10_000
+"""Enough to tell a column of items from one of categories."""
 _REASONS_SHOWN = 5
 
 
@@ -47,7 +54,7 @@ def settle(
         if reasons := _joined(text for key, text in changed if key.startswith(shaping)):
             raise InputError(f"--init-from: {init_from} has another model: {reasons}.")
     else:
-        return with_defaults(job), Constants.default()
+        return _with_category(with_defaults(job)), Constants.default()
     return job, stored.constants
 
 
@@ -103,6 +110,24 @@ def take_up(state: State, job: Job, checkpoints: Checkpoints, follows: bool) -> 
     check_other_files(only_eval, state.setup.columns)
     own = {file.url for file in state.setup.listing.files}
     return sorted({file.url for file in train + valid} - own)
+
+
+def _with_category(job: Job) -> Job:
+    """PCDF counts the history's ids of the shared column that has the fewest. Keyed tables have no
+    `buckets` to tell that by, so the log's first rows do."""
+    tables = set(map(job.table, job.columns("history")))
+    shared = [
+        n for n in job.columns("ad") if job.features[n].kind == "id" and job.table(n) in tables
+    ]
+    is_open = job.model.kind == "pcdf" and not job.model.category and len(shared) > 1
+    if is_open and KEYS in map(job.buckets, shared):
+        specs = batching.feature_specs(job, shared)
+        with suppress(InputError, tf.errors.OpError):  # the checks that follow tell what is wrong
+            for batch in batching.read(job, job.data.train, specs, batch_size=CATEGORY_ROWS).take(
+                1
+            ):
+                job.model.category = min(shared, key=lambda name: len(np.unique(batch[name])))
+    return job
 
 
 def _changed_files(state: State, train: list[File], valid: list[File]) -> Iterator[str]:

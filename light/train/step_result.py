@@ -8,6 +8,8 @@ class Signals(NamedTuple):
 
     save: bool = False
     stop: bool = False
+    full: bool = False
+    """The tables are about to outgrow the memory."""
 
 
 class StepResult(NamedTuple):

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import tensorflow as tf
 
@@ -26,7 +25,7 @@ class Stepper:
         feed: Feed | None = None,
     ) -> None:
         self.job, self.step, self.signals, self.feed = job, step, signals, feed or Feed()
-        self.advance = self._traced(self._advance)
+        self.advance = tf.function(self._advance, autograph=False)
         self._warm = False
 
     def steps(self, batches: tf.data.Dataset) -> Iterator[StepResult]:
@@ -45,13 +44,6 @@ class Stepper:
     def last_steps(self) -> Iterator[StepResult]:
         """Once this worker has no more batches: the steps that others still take."""
         return iter(())
-
-    def _traced(self, function: Callable[..., Any]) -> Any:
-        def for_the_device(*arguments: Any) -> Any:
-            with self.feed.forms():
-                return function(*arguments)
-
-        return tf.function(for_the_device, autograph=False)
 
     def _take(self, batches: tf.data.Iterator) -> StepResult:
         started = time.perf_counter()

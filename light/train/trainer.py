@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from typing import Any, Self
 
 import tensorflow as tf
@@ -15,13 +16,14 @@ from light.logs.scoring import batch_scorer
 from light.logs.shards import Assignment, Pass
 from light.logs.shared_scan import SharedScan
 from light.models import Architecture
-from light.train import start
+from light.train import start, weights
 from light.train.build import Layers, architecture, build_model, build_step
 from light.train.checkpoints import Checkpoints, DamagedError, read_state, restore
 from light.train.defaults import Constants
 from light.train.divergence import check_weights, diverged
 from light.train.feed import Feed
-from light.train.learner import AVERAGE_EVERY, FAMILIAR
+from light.train.learner import AVERAGE_EVERY
+from light.train.memory import MemoryWatch
 from light.train.preemption import Preempted, Preemption
 from light.train.report import Reporter
 from light.train.state import State
@@ -32,7 +34,7 @@ from light.workers import Group
 log = logging.getLogger(__name__)
 
 CAP_EVERY = 1_000
-"""Steps between caps of the accumulators: each is a pass over the tables, and they grow slowly."""
+"""Steps between caps of the accumulators: they grow slowly, and each cap takes time."""
 
 Read = Callable[[int, bytes], tf.data.Dataset]
 """Gives a shard's batches, with positions, from its number and the reader's option `start`."""
@@ -43,6 +45,7 @@ class Trainer:
 
     Making one builds the model. `start` then gives it its first weights and its state; a run that
     begins in another way calls `begin`. Every worker of the `group` makes the same calls.
+    Use it in a `with` block, whose end waits for the last checkpoint.
 
     Args:
         checkpoints: where it resumes from and saves to. Without them it saves nothing.
@@ -77,8 +80,18 @@ class Trainer:
             model = make_model(architecture(self.job, self.constants))
         else:
             model = build_model(self.job, layers, self.constants)
-        self.step = build_step(self.job, model, self.constants)
-        self.scorer = batch_scorer(self.job, model)
+        self.step = build_step(self.job, model, self.constants, self.feed.form)
+        self._memory = MemoryWatch(self.step.tables.values())
+        self._saving: State | None = None  # what the checkpoint under way holds
+        self.scorer = batch_scorer(self.job, model.call)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        """No checkpoint is still being written after this."""
+        with suppress(OSError) if error_type else nullcontext():
+            self.wait_for_save()
 
     def start(self, scan: SharedScan | None = None) -> Self:
         """Resumes the run, or else begins it: on the earlier run's weights, or afresh."""
@@ -88,7 +101,7 @@ class Trainer:
         """The chief runs `prepare`, which readies its weights. All get those, and the state."""
         self.state = self.group.broadcast(State, prepare)
         self.job = self.state.job
-        self._copy_from_chief()
+        weights.copy_from_chief(self.step, self.group)
         self.stepper = _stepper_for(self.group)(self.job, self.step, self._signals, self.feed)
         self._saved_at = time.monotonic()
         return self
@@ -102,7 +115,7 @@ class Trainer:
             try:
                 state = read_state(path)
                 new_files = start.take_up(state, self.job, self.checkpoints, self._follows)
-                self._restore(path)
+                restore(path, self.step)
             except DamagedError as error:
                 if path == stored[-1]:
                     raise InputError(
@@ -127,7 +140,7 @@ class Trainer:
         if self.init_from is None:
             return None
         path, earlier = start.earlier_run(self.init_from)
-        self._restore(path)
+        restore(path, self.step)
         rates = earlier.job.data.negative_rate / self.job.data.negative_rate
         self.step.model.prior.assign_add(math.log(rates))
         log.info(f"Starting from the weights of {self.init_from}.")
@@ -145,9 +158,10 @@ class Trainer:
     def restore_best_epoch(self, state: State) -> None:
         if state.best_epoch < len(state.epochs):
             assert self.checkpoints
+            self.wait_for_save()
             if self.group.is_chief:
-                self._restore(self.checkpoints.best(state))
-            self._copy_from_chief()
+                restore(self.checkpoints.best(state), self.step)
+            weights.copy_from_chief(self.step, self.group)
 
     def learn(self, read: Read) -> Pass:
         """Takes the steps that are left of the pass under way, or else those of a new one.
@@ -176,20 +190,38 @@ class Trainer:
         group.copy_from_chief([v.value for v in self.step.model.non_trainable_variables])
         return current
 
-    def save(self) -> None:
+    def begin_save(self) -> None:
+        """Starts a checkpoint of this moment. Training may go on while it is written."""
         state, checkpoints = self.state, self.checkpoints
         if checkpoints is None:
             return
         check_weights(self.job, self.step, state.steps)
         if state.current_pass:
             state.current_pass.merge(self.group.all_gather(Pass, state.current_pass))
-        self.group.broadcast(None, lambda: checkpoints.save(state, self.step.variables))
-        self._saved_at = time.monotonic()
-        self.reporter.saved(state)
+        self.wait_for_save()
+        self.group.broadcast(None, lambda: checkpoints.begin_save(state, self.step))
+        self._saving, self._saved_at = state.model_copy(deep=True), time.monotonic()
+
+    def wait_for_save(self) -> None:
+        saving, self._saving = self._saving, None
+        if saving and self.checkpoints:
+            self.checkpoints.wait()
+            self.reporter.saved(saving)
+
+    def save(self) -> None:
+        self.begin_save()
+        self.group.broadcast(None, self.wait_for_save)
 
     def save_and_exit(self) -> None:
         self.save()
         raise Preempted
+
+    def begin_epoch(self) -> None:
+        """Readies the tables for examples that they have met before."""
+        for table in self.step.tables.values():
+            table.begin_pass()
+            if self.state.setup.decays_rare_rows:
+                table.decay_rare_rows()
 
     def _after_step(self, result: StepResult) -> None:
         state = self.state
@@ -198,29 +230,26 @@ class Trainer:
         state.count(result)
         if state.steps % AVERAGE_EVERY == 0:
             self.step.average()
-        if self._follows and state.steps % CAP_EVERY == 0:
-            self._cap_accumulators()
+        if self._follows and state.steps % CAP_EVERY == 0 and self.job.train.optimizer == "adagrad":
+            for table in self.step.tables.values():
+                table.cap_accumulators()
         self.reporter.step(state, result)
+        if self.checkpoints and not self.checkpoints.is_writing:
+            self.wait_for_save()  # to learn how it went
         if result.signals.stop:
             self.save_and_exit()
-        if result.signals.save:
+        if result.signals.full:
             self.save()
+            self.group.broadcast(None, self._refuse_to_grow)
+        if result.signals.save:
+            self.begin_save()
+
+    def _refuse_to_grow(self) -> None:
+        raise self._memory.error(self.state.steps)
 
     def _signals(self) -> Signals:
         due = time.monotonic() - self._saved_at >= self.job.train.checkpoint_seconds
-        return Signals(save=due, stop=self.preemption.requested)
-
-    def _restore(self, path: AnyPath) -> None:
-        restore(path, self.step.variables)
-
-    def _copy_from_chief(self) -> None:
-        self.group.copy_from_chief(self.step.variables)
-
-    def _cap_accumulators(self) -> None:
-        """Caps Adagrad's sums, which only grow: in the end they would freeze every common id."""
-        if self.job.train.optimizer == "adagrad":
-            for (sums,) in self.step.optimizer.table_state:
-                sums.assign(tf.minimum(sums, FAMILIAR))
+        return Signals(save=due, stop=self.preemption.requested, full=self._memory.is_full())
 
 
 def _stepper_for(group: Group) -> type[Stepper]:

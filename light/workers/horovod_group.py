@@ -23,7 +23,6 @@ from light.workers.rendezvous import interfaces
 from light.workers.scheduling import batch_scheduling
 
 _JSON = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
-_ELEMENTS_AT_ONCE = 1 << 24  # 64 MiB of a table in one broadcast
 _DIAGNOSIS_SECONDS = 3  # enough for the heartbeat to notice a lost worker
 
 
@@ -51,16 +50,7 @@ class HorovodGroup(Group):
 
     def copy_from_chief(self, variables: Sequence[tf.Variable]) -> None:
         for variable in variables:
-            if variable.shape.num_elements() <= _ELEMENTS_AT_ONCE:
-                variable.assign(hvd.broadcast(variable, 0))
-                continue
-            # In pieces, which need no second table and stay below Horovod's limit on size.
-            count = variable.shape[0]
-            at_once = max(_ELEMENTS_AT_ONCE // variable.shape[1:].num_elements(), 1)
-            for first in range(0, count, at_once):
-                rows = tf.range(first, min(first + at_once, count), dtype=tf.int64)
-                values = hvd.broadcast(tf.gather(variable, rows), 0)
-                variable.scatter_update(tf.IndexedSlices(values, rows))
+            variable.assign(hvd.broadcast(variable, 0))
 
     @contextmanager
     def together(self) -> Iterator[None]:

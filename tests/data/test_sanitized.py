@@ -37,7 +37,8 @@ def sanitized_core(sanitizer):
     return " ".join([*runtime, str(folder / "light/_native/liblight.so")])
 
 
-def run(sanitizer, jobs, isa=""):
+def sanitized(sanitizer, module, *arguments, given=b"", isa=""):
+    """Runs a module, and returns its output."""
     settings = {
         "LD_PRELOAD": sanitized_core(sanitizer),
         "LIGHT_ISA": isa,
@@ -47,13 +48,18 @@ def run(sanitizer, jobs, isa=""):
     # These sanitizers need addresses that are not randomised.
     command = ["setarch", "-R", "env", *map("=".join, settings.items()), sys.executable]
     done = subprocess.run(
-        [*command, "-m", "tests.data.sanitized_reader"],
+        [*command, "-m", module, *arguments],
         cwd=ROOT,
-        input=pickle.dumps(jobs),
+        input=given,
         capture_output=True,
     )
     assert done.returncode == 0, done.stderr.decode()[-6000:]
-    return pickle.loads(done.stdout)
+    return done.stdout
+
+
+def run(sanitizer, jobs, isa=""):
+    given = pickle.dumps(jobs)
+    return pickle.loads(sanitized(sanitizer, "tests.data.sanitized_reader", given=given, isa=isa))
 
 
 def mutate(rng, data):

@@ -155,9 +155,8 @@ def test_strong_features_and_rare_ids_are_no_leak(log, random):
     assert set(infer(log).job.features) == {"item", "model_score", "user_id"}
 
 
-def test_tables_grow_with_the_log(log):
-    small, large = (infer(log, rows=rows).job.features["item"].buckets for rows in (ROWS, 10**8))
-    assert 2000 * 10 < small < large
+def test_tables_are_keyed(log):
+    assert infer(log).job.features["item"].is_keyed
 
 
 def test_a_missing_column_suggests_the_nearest(log):

@@ -72,8 +72,8 @@ def test_each_kind_sees_as_far_back_as_it_should(kind):
 @pytest.mark.parametrize("shape", [{"history": (0, 1)}, {"ads": (1, 2)}, {"ads": (5000, 5001)}])
 def test_empty_histories_and_tiny_and_huge_requests_train(kind, shape, form):
     rows = toy.rows(1, requests=1, **shape)
-    gradients = Step(random_model(kind)).gradients(rows)
-    values = [gradients.loss, *gradients.dense, gradients.tables[0].merged()[1]]
+    gradients = Step(random_model(kind), form=form).gradients(rows)
+    values = [gradients.loss, *gradients.dense, gradients.tables[0].merged(form)[1]]
     assert all(np.isfinite(value).all() for value in values)
 
 
@@ -111,6 +111,25 @@ def test_a_model_survives_saving_with_a_layer_of_the_users(tmp_path):
     assert loaded.architecture == model.architecture
     scores = [each(ROWS.features, ROWS.splits) for each in (loaded, model)]
     np.testing.assert_array_equal(*scores)
+
+
+def test_keras_may_neither_fit_nor_save_a_keyed_table(tmp_path):
+    model = ClickModel(toy.architecture(features=toy.KEYED))
+    with pytest.raises(InputError, match="keyed table"):
+        model(ROWS.features, ROWS.splits, training=True)
+    with pytest.raises(InputError, match="keyed table"):
+        model.save_weights(tmp_path / "model.weights.h5")
+
+
+def test_the_names_that_checkpoints_rely_on():
+    names = ClickModel(toy.architecture(), mid=keras.layers.Dense(3)).named_variables()
+    layers = {name.rpartition("/")[0] for name in names}
+    expected = """encoder encoder/{context,ad,history}_scaler encoder/history_numbers
+    pre/transformer/{asking,key,value,value_mix,widen,narrow} pre/pool/query mid/{latest,long}/query
+    mid/tower/{shared,layer_0,layer_1} post/{organic,long}/query post/tower/layer_0 own/mid
+    {mid,post}_head bias bias/tower/layer_0 bias/head"""
+    words = [re.fullmatch(r"([^{]*)\{?([^}]*)\}?(.*)", word).groups() for word in expected.split()]
+    assert layers == {"", *(a + b + c for a, choices, c in words for b in choices.split(","))}
 
 
 def test_what_a_kind_needs_is_named():

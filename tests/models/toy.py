@@ -1,5 +1,7 @@
 """A small log with every group and kind of feature."""
 
+from dataclasses import replace
+
 import numpy as np
 import tensorflow as tf
 
@@ -19,6 +21,7 @@ FEATURES = (
     Feature("seen_stars", "history", "number"),
     Feature("organic_genre", "organic", like="genre"),
 )
+KEYED = tuple(replace(feature, buckets=0) for feature in FEATURES)
 
 
 def architecture(kind="pcdf", **changes):

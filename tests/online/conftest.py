@@ -25,7 +25,7 @@ class Site:
         fields = {
             "data": {"train": str(self.log), "label": "y", "request": "request"},
             "features": {
-                "item": {"group": "ad", "kind": "id", "buckets": 1009},
+                "item": {"group": "ad", "kind": "id"},
                 "x": {"group": "ad", "kind": "number"},
             },
             "model": {"kind": "coarse", "dim": 4, "hidden": [16]},

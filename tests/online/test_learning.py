@@ -12,12 +12,15 @@ from light.online import follower as followers
 from light.online import watcher
 from light.train import train
 from light.train.preemption import Preempted
+from tests.weights import all_weights
 
 pytestmark = pytest.mark.usefixtures("no_exports")
 
 
 def weights(follower):
-    return np.concatenate([variable.numpy().ravel() for variable in follower.step.variables])
+    return np.concatenate(
+        [np.float64(each.ravel()) for each in all_weights(follower.step).values()]
+    )
 
 
 def flipped(site):

@@ -9,6 +9,7 @@ from benchmarks import drift
 from light.export import manifest, versions
 from light.online import publisher
 from light.online.publisher import Publisher
+from tests.tables.snapshots import scaled
 
 VERSIONS = """
 import ctypes, gc, pathlib, sys
@@ -52,14 +53,15 @@ def test_only_weights_that_are_no_worse_are_published(site, messages):
         assert (metrics["model"], metrics["measured_on"]) == ("model/2", "recent")
 
         # Weights can go wrong in ways that no file shows.
-        table = run.step.model.encoder.table
-        sound = table.numpy()
-        table.assign(-sound)
+        table = run.step.tables["keyed"]
+        with table.snapshot() as chunks:
+            names, *sound = chunks
+        table.load([names, *(scaled(chunk, -1) for chunk in sound)])
         assert arrive("e", site.rows(500)) == [1, 2]
         assert "Version 2 stays" in messages()
 
         # Half of what it knew of items is still more than version 1 knows.
-        table.assign(sound / 2)
+        table.load([names, *(scaled(chunk, 0.5) for chunk in sound)])
         versions.roll_back(site.output / "model")
         assert arrive("f") == [1, 2, 3]
         assert versions.is_rolled_back(site.output / "model/2")

@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from light.ops.attention import attention
-from light.ops.forms import stock_forms
+from light.ops.forms import FUSED, STOCK
 
 LENGTHS = st.sampled_from([0, 1, 2, 7, 16, 17, 33, 50, 64, 65, 130])
 
@@ -14,10 +14,10 @@ def splits(lengths):
     return tf.constant(np.cumsum([0, *lengths]))
 
 
-def with_gradients(inputs, query_splits, key_splits, upstream):
+def with_gradients(inputs, query_splits, key_splits, upstream, form):
     with tf.GradientTape() as tape:
         tape.watch(inputs)
-        outputs = attention(*inputs, query_splits, key_splits)
+        outputs = attention(*inputs, query_splits, key_splits, form)
     return [outputs, *map(tf.convert_to_tensor, tape.gradient(outputs, inputs, upstream))]
 
 
@@ -34,9 +34,8 @@ def test_fused_values_and_gradients_equal_the_stock_ops(lengths, heads, width):
         tf.constant(random.normal(size=(side[-1], heads, width)), tf.float32)
         for side in (query_splits, key_splits, key_splits, query_splits)
     )
-    fused = with_gradients(inputs, query_splits, key_splits, upstream)
-    with stock_forms():
-        stock = with_gradients(inputs, query_splits, key_splits, upstream)
+    fused = with_gradients(inputs, query_splits, key_splits, upstream, FUSED)
+    stock = with_gradients(inputs, query_splits, key_splits, upstream, STOCK)
     for ours, theirs in zip(fused, stock, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
 
@@ -46,7 +45,7 @@ def test_a_far_higher_score_takes_all_weight_and_no_keys_give_zero(form):
     keys[150] = 300
     values = tf.reshape(tf.range(200.0), [200, 1, 1])
     outputs = attention(
-        tf.ones([2, 1, 1]), tf.constant(keys), values, splits([1, 1]), splits([200, 0])
+        tf.ones([2, 1, 1]), tf.constant(keys), values, splits([1, 1]), splits([200, 0]), form
     )
     np.testing.assert_allclose(outputs[:, 0, 0], [150, 0], rtol=1e-6)
 
@@ -54,7 +53,7 @@ def test_a_far_higher_score_takes_all_weight_and_no_keys_give_zero(form):
 def test_nan_is_not_hidden():
     keys = tf.constant([[[0.0]], [[np.nan]]])
     assert np.isnan(
-        attention(tf.ones([1, 1, 1]), keys, tf.ones_like(keys), splits([1]), splits([2]))
+        attention(tf.ones([1, 1, 1]), keys, tf.ones_like(keys), splits([1]), splits([2]), FUSED)
     )
 
 
@@ -62,4 +61,4 @@ def test_nan_is_not_hidden():
 def test_splits_that_do_not_fit_are_refused(bad):
     x = tf.ones([3, 1, 4])
     with pytest.raises(tf.errors.InvalidArgumentError, match="splits"):
-        attention(x, x, x, splits([1, 2]), tf.constant(bad, tf.int64))
+        attention(x, x, x, splits([1, 2]), tf.constant(bad, tf.int64), FUSED)

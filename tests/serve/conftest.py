@@ -6,17 +6,22 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import light
 from light import job as jobs
 from light.export.describing import describe_job
 from light.export.saving import save
+from light.job.schema import KEYS
 from light.logs.columns import Columns
+from light.ops.forms import FUSED
+from light.ops.update import Update
+from light.tables import RowOptimizer
 from light.train.build import build_model
 from tests.serve.servers import Server, request
 
 FEATURES = {
     "user": {"group": "user", "kind": "id", "buckets": 101},
     "hour": {"group": "context", "kind": "number"},
-    "item": {"group": "ad", "kind": "id", "buckets": 1009},
+    "item": {"group": "ad", "kind": "id"},
     "price": {"group": "ad", "kind": "number"},
     "tags": {"group": "ad", "kind": "ids", "buckets": 101},
     "seen": {"group": "history", "like": "item"},
@@ -33,6 +38,12 @@ def export(path, seed=0, kind="pcdf", features=FEATURES):
     model, random = build_model(job), np.random.default_rng(seed)
     for weight in model.trainable_variables:
         weight.assign(random.normal(0, 0.3, weight.shape))
+    if keyed := model.encoder.tables.get("keyed"):  # most of the items that requests name get a row
+        keys = light.ops.hash_bucket(np.arange(90), KEYS)
+        values = random.normal(0, 0.3, (90, 8)).astype(np.float32)
+        keyed.use(RowOptimizer("adagrad", 1, 1))
+        gradient = keyed.from_tensors([values, keys, np.ones(90, np.int32), [90]])
+        keyed.push(gradient, Update(1.0, 1.0, 1.0, 0.0, 0.0), 0, FUSED)
     text = [name for name in features if job.table(name) == "item"]
     save(model, describe_job(job, Columns(text=text, complete=list(features)), "run", 1), path)
 

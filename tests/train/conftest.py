@@ -74,7 +74,7 @@ def small_job(tmp_path):
         fields = {
             "data": {"train": write("train", rows, columns), "label": "y", "request": "request"},
             "features": {
-                "user": {"group": "user", "kind": "id", "buckets": 1009},
+                "user": {"group": "user", "kind": "id"},
                 "item": {"group": "ad", "kind": "id", "buckets": 1009},
                 "x": {"group": "ad", "kind": "number"},
             },
@@ -96,7 +96,8 @@ def fit(tmp_path):
         trainer = Trainer(job, checkpoints, init_from).start()
         trainer.reporter = reporter or Reporter()
         loop = Loop(trainer)
-        loop.run()
+        with trainer:
+            loop.run()
         return loop
 
     return fit

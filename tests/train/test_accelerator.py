@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
@@ -11,8 +10,9 @@ from light import job as jobs
 from light.logs import batching
 from light.ops.compiled import rounded_up
 from light.train.build import build_model, build_step
-from light.train.feed import AcceleratorFeed
+from light.train.feed import AcceleratorFeed, Feed
 from light.train.stepper import Stepper
+from tests.weights import all_weights, assert_close
 
 ON_THE_CPU = AcceleratorFeed("/CPU:0")
 CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
@@ -21,14 +21,17 @@ CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 def prepared(run, feed, kind="pcdf", optimizer="adagrad"):
     model = {"kind": kind, "category": "category", "hidden": [16, 8], "long": 100}
     job = jobs.load(run.output / "job.yaml", {"model": model, "train": {"optimizer": optimizer}})
+    job.features["item_id"].buckets = 1009  # so that there are tables of both kinds
     specs = batching.training_specs(job)
     batches = batching.read(job, job.data.train, specs, batch_size=100, positions=True)
-    return Stepper(job, build_step(job, build_model(job)), feed=feed), batches
+    return Stepper(
+        job, build_step(job, build_model(job), form=(feed or Feed()).form), feed=feed
+    ), batches
 
 
 def trained(run, feed):
     stepper, batches = prepared(run, feed)
-    return list(stepper.steps(batches.take(2))), stepper.step.variables
+    return list(stepper.steps(batches.take(2))), all_weights(stepper.step)
 
 
 def graph_of(stepper, batches):
@@ -63,8 +66,7 @@ def test_it_equals_the_fused_step(run):
     for one, other in zip(fused, compiled, strict=True):
         assert (one.rows, one.position) == (other.rows, other.position)
         assert one.loss == pytest.approx(other.loss, rel=1e-5)
-    for one, other in zip(weights, their_weights, strict=True):
-        np.testing.assert_allclose(one, other, rtol=1e-3, atol=2e-4)
+    assert_close(weights, their_weights, rtol=1e-3, atol=2e-4)
 
 
 def test_mixed_precision_comes_close(run):
@@ -72,7 +74,9 @@ def test_mixed_precision_comes_close(run):
     for feed in (None, AcceleratorFeed("/CPU:0", mixed_precision=True)):
         stepper, batches = prepared(run, feed, "coarse")
         losses.append([outcome.loss for outcome in stepper.steps(batches.take(10))])
-        assert {variable.dtype for variable in stepper.step.optimizer.dense} == {tf.float32}
+        assert {variable.dtype for variable in stepper.step.optimizer.dense.values()} == {
+            tf.float32
+        }
     assert losses[0] != pytest.approx(losses[1], rel=1e-6)
     assert losses[0] == pytest.approx(losses[1], rel=5e-3)
 
@@ -82,9 +86,9 @@ def test_mixed_precision_comes_close(run):
     ("kind", "optimizer"),
     [("pcdf", "adagrad"), ("sim", "adam"), ("eta", "adagrad"), ("coarse", "adagrad")],
 )
-def test_every_op_has_a_gpu_kernel_for_its_types(run, kind, optimizer):
+def test_every_op_but_the_hosts_two_has_a_gpu_kernel_for_its_types(run, kind, optimizer):
     ops = graph_of(*prepared(run, ON_THE_CPU, kind, optimizer)).get_operations()
-    assert not {f"{op.type}{op._input_types}" for op in ops if not has_gpu_kernel(op)}
+    assert {op.type for op in ops if not has_gpu_kernel(op)} == {"LightPull", "LightPush"}
     calls = [op for op in ops if op.type in CALLS]
     assert calls
     assert all(map(is_compiled, calls))

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from light.data.stores import paths
 from light.errors import InputError
 from light.logs import scoring
 from light.logs.shards import Pass
-from light.train import checkpoints, variables
+from light.train import checkpoints
 from light.train.preemption import Preempted
 from light.train.report import Reporter
+from light.train.trainer import Trainer
+from tests.weights import all_weights
 
 
 class At(Reporter):
@@ -34,7 +35,7 @@ def terminate():
 
 
 def weights(loop):
-    return [variable.numpy() for variable in loop.step.variables]
+    return all_weights(loop.step)
 
 
 def test_sigterm_saves_first_in_training_and_in_evaluation(small_job, fit, monkeypatch, messages):
@@ -60,7 +61,7 @@ def test_sigterm_saves_first_in_training_and_in_evaluation(small_job, fit, monke
 
 def test_a_full_disk_leaves_the_earlier_checkpoints_whole(small_job, fit, tmp_path):
     job, limit = small_job(rows=600), resource.getrlimit(resource.RLIMIT_FSIZE)
-    fill = At(15, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limit[1])))
+    fill = At(15, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2_000, limit[1])))
     try:
         with pytest.raises(OSError, match="Could not write a checkpoint(.|\n)*earlier ones"):
             fit(job, reporter=fill)
@@ -72,7 +73,7 @@ def test_a_full_disk_leaves_the_earlier_checkpoints_whole(small_job, fit, tmp_pa
 
 def test_a_kill_at_any_moment_of_a_save_leaves_only_whole_checkpoints(small_job, fit, monkeypatch):
     loop = fit(small_job(rows=100, train={"epochs": 3}))
-    store, saved = loop.trainer.checkpoints, loop.step.variables
+    store, saved = loop.trainer.checkpoints, loop.step
     loop.state.current_pass = Pass.unstarted(1)
 
     def save_with_calls_left(left):
@@ -90,7 +91,8 @@ def test_a_kill_at_any_moment_of_a_save_leaves_only_whole_checkpoints(small_job,
         with monkeypatch.context() as patch:
             for name in ("fsync", "replace", "unlink", "rmdir", "mkdir"):
                 patch.setattr(os, name, dying(getattr(os, name)))
-            store.save(loop.state, saved)
+            store.begin_save(loop.state, saved)
+            store.wait()
 
     for calls in range(100):
         try:
@@ -126,20 +128,21 @@ def test_only_the_used_rows_of_a_large_table_are_stored(small_job, fit, tmp_path
         fit(job, reporter=At(13, terminate))
     newest = tmp_path / "out/checkpoints/2"
     assert sum(path.stat().st_size for path in newest.iterdir()) < 100_000
-    data = max(newest.glob("table-*.data*"))
+    data = newest / "table-hashed"
     data.write_bytes(data.read_bytes()[:-4] + b"\xff" * 4)
     np.testing.assert_equal(weights(fit(job)), weights(unbroken))
     assert "checkpoints/2 is damaged" in messages()
-    other = [tf.Variable(tf.zeros([3, 4])) for _ in unbroken.step.variables]
+    other = Trainer(
+        small_job(features={"item": item | {"buckets": 9}}, train={"optimizer": "adam"})
+    )
     with pytest.raises(InputError, match="another model"):
-        checkpoints.restore(unbroken.trainer.checkpoints.paths()[0], other)
+        checkpoints.restore(unbroken.trainer.checkpoints.paths()[0], other.step)
 
 
-@pytest.mark.parametrize("share", [0, 0.2, 0.9])
-def test_a_large_table_comes_back_whole_over_any_other(tmp_path, share):
-    random, rows = np.random.default_rng(0), variables.LARGE_ROWS + 77
-    values = random.normal(size=(rows, 2)).astype(np.float32) * (random.random((rows, 1)) < share)
-    variables.write(tmp_path, [tf.Variable(7), tf.Variable(values)])
-    restored = [tf.Variable(0), tf.Variable(tf.ones([rows, 2]))]
-    assert variables.read(tmp_path, restored)
-    np.testing.assert_equal([variable.numpy() for variable in restored], [7, values])
+@pytest.mark.parametrize("lost", [1, 16, 100])
+def test_a_keyed_table_that_was_cut_is_noticed(small_job, fit, tmp_path, messages, lost):
+    """Its last record has 16 bytes."""
+    expected, table = weights(fit(small_job(rows=100))), tmp_path / "out/checkpoints/2/table-keyed"
+    table.write_bytes(table.read_bytes()[:-lost])
+    np.testing.assert_equal(weights(fit(small_job(rows=100))), expected)
+    assert "checkpoints/2 is damaged" in messages()

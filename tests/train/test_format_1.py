@@ -5,14 +5,19 @@ import hashlib
 import json
 
 import pytest
+import tensorflow as tf
 
 from light.errors import InputError
 from light.logs.shards import FINISHED, UNSTARTED
 from light.models import Architecture
-from light.train import checkpoints
+from light.train import checkpoints, format_1
+from light.train.checkpoints import Checkpoints
 from light.train.optimizer import Rates
+from light.train.trainer import Trainer
 from tests.train.test_checkpoints import At, terminate
 from tests.train.test_loop import assert_same_variables
+
+HASHED = {"user": {"group": "user", "kind": "id", "buckets": 1009}}
 
 
 def as_format_1(path, **changes):
@@ -45,7 +50,7 @@ def job(small_job, tmp_path):
     for part, rows in enumerate([301, 212]):
         small_job.write(f"log/{part}", rows, seed=part)
     valid = small_job.write("valid", 300, seed=9)
-    return small_job(data={"train": str(tmp_path / "log"), "valid": valid})
+    return small_job(data={"train": str(tmp_path / "log"), "valid": valid}, features=HASHED)
 
 
 @pytest.fixture
@@ -77,6 +82,11 @@ def test_the_three_marks_of_a_position(stopped):
 
 def test_a_run_finds_its_files_by_their_digest(job, stopped, fit, small_job, tmp_path):
     unbroken = fit(job, "unbroken")
+    step = Trainer(job, Checkpoints(stopped.parent)).start().step
+    numbered = list(format_1.numbered_variables(step).values())
+    tf.train.Checkpoint(variables={str(n): each for n, each in enumerate(numbered)}).write(
+        str(stopped / "variables")
+    )
     as_format_1(stopped)
     (tmp_path / "log/1").rename(tmp_path / "away")
     with pytest.raises(InputError, match="removed or rewritten"):

@@ -8,8 +8,10 @@ from sklearn.metrics import roc_auc_score
 
 import light
 from light.errors import InputError
+from light.job.schema import KEYS
 from light.logs import batching, scoring
 from light.train.report import Reporter
+from tests.weights import assert_same, keyed_rows
 
 
 class Crash(Reporter):
@@ -22,8 +24,7 @@ class Crash(Reporter):
 
 
 def assert_same_variables(loop, other):
-    for ours, theirs in zip(loop.step.variables, other.step.variables, strict=True):
-        np.testing.assert_array_equal(ours, theirs)
+    assert_same(loop.step, other.step)
 
 
 def test_given_epochs_train_on_every_row(small_job, fit):
@@ -44,13 +45,14 @@ def test_held_back_requests_tell_when_to_stop(small_job, fit):
 
 
 def rows_learnt(loop):
-    """Of a job with a `user` for each row: the buckets that have had a gradient."""
-    return np.flatnonzero(loop.step.optimizer.table_state[0][-1].numpy()[:100_003].any(axis=1))
+    """Of a job with a `user` for each row: the keys that have had a gradient."""
+    rows = keyed_rows(loop.step, "user")
+    return rows["key"][rows["floats"].any(axis=1)]
 
 
 def numbered_job(small_job, first, rows, name):
     files = small_job.write(name, rows, lambda _: {"user": first + np.arange(rows)}, seed=first)
-    row = {"group": "ad", "kind": "id", "buckets": 100_003}
+    row = {"group": "ad", "kind": "id"}
     sections = {"features": {"user": row}, "model": {"id_dropout": 0}}
     return small_job(data={"train": files}, train={"epochs": None}, **sections)
 
@@ -60,7 +62,7 @@ def test_held_back_rows_are_learnt_after_they_were_measured(small_job, fit, tmp_
     second = fit(numbered_job(small_job, 1001, 703, "tuesday"), init_from=tmp_path / "monday")
     for loop, known in (first, 1001), (second, 1704):
         np.testing.assert_array_equal(
-            rows_learnt(loop), np.unique(light.ops.hash_bucket(np.arange(known), 100_003))
+            rows_learnt(loop), np.unique(light.ops.hash_bucket(np.arange(known), KEYS))
         )
         name, metrics = loop.final_metrics()
         assert (name, metrics.rows) == ("held-back", loop.state.held_back_rows)

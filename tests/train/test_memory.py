@@ -45,7 +45,7 @@ def test_tables_that_cannot_fit_are_refused_by_name(small_job, fit):
 
 def test_the_workers_on_a_machine_share_its_limit(small_job, tmp_path, monkeypatch):
     root = machine(tmp_path, "0::/", {V2.format(""): GIB // 5})
-    monkeypatch.setattr(build, "memory_limit", partial(memory.memory_limit, root))
+    monkeypatch.setattr(memory, "memory_limit", partial(memory.memory_limit, root))
     job = small_job(features={"item": {"group": "ad", "kind": "id", "buckets": 3_000_000}})
     place = {"RANK": 0, "SIZE": 12, "LOCAL_RANK": 0, "LOCAL_SIZE": 2}
     for name, value in place.items():

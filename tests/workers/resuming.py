@@ -12,7 +12,7 @@ from tests.workers import runs
 def go_on(folder, stop_at, group):
     last = group.rank == group.size - 1
     loop = runs.new_loop(folder / "job.yaml", folder / "out", group, stop_at if last else None)
-    with suppress(Preempted):
+    with suppress(Preempted), loop.trainer:
         loop.run()
 
 

@@ -19,7 +19,7 @@ from light.train.trainer import Trainer
 
 FILE_ROWS = (900, 60, 240)
 ROWS = sum(FILE_ROWS)
-ROW_BUCKETS = 100_003
+BUCKETS = 100_003
 
 
 def write_job(folder, kind, **train):
@@ -43,8 +43,9 @@ def write_job(folder, kind, **train):
         {
             "data": {"train": files, "eval": files, "label": "y", "request": "request"},
             "features": {
-                "row": {"group": "ad", "kind": "id", "buckets": ROW_BUCKETS},
-                "item": {"group": "ad", "kind": "id", "buckets": 101},
+                "row": {"group": "ad", "kind": "id"},
+                "item": {"group": "ad", "kind": "id", "min_count": 3, "max_rows": 25},
+                "request": {"group": "context", "kind": "id", "buckets": BUCKETS},
                 "seen": {"group": "history", "like": "item"},
                 "x": {"group": "ad", "kind": "number"},
             },

@@ -11,6 +11,7 @@ from light.data import REQUEST_SPLITS
 from light.logs import batching
 from light.train.checkpoints import Checkpoints
 from light.train.learner import AVERAGE_EVERY
+from tests.weights import all_weights, assert_close
 from tests.workers import runs
 
 
@@ -25,7 +26,7 @@ def folder(tmp_path_factory):
 
 
 def variables_of(folder, rank):
-    return list(np.load(folder / f"rank-{rank}.npz").values())
+    return dict(np.load(folder / f"rank-{rank}.npz"))
 
 
 def state_in(output):
@@ -65,8 +66,7 @@ def test_three_workers_match_one_on_the_same_global_batches(folder, tmp_path):
             step.average()
     step.average()
     step.swap()
-    for one, three in zip(step.variables, variables_of(folder, 0), strict=True):
-        np.testing.assert_allclose(three, one, rtol=1e-3, atol=1e-4)
+    assert_close(variables_of(folder, 0), all_weights(step), rtol=1e-3, atol=1e-4)
 
     state, expected = state_in(folder / "whole"), alone.evaluator.measure(job.data.eval, False)
     assert (state.examples, state.epochs[0].eval.rows) == (runs.ROWS, runs.ROWS)
@@ -76,6 +76,6 @@ def test_three_workers_match_one_on_the_same_global_batches(folder, tmp_path):
 
 def test_only_the_rows_that_were_used_travel(folder):
     state = state_in(folder / "whole")
-    table_bytes = runs.ROW_BUCKETS * 4 * 4
+    table_bytes = runs.BUCKETS * 4 * 4
     assert 0 < state.communication_bytes / state.steps < table_bytes / 100
     assert 0 < state.communication_seconds < state.seconds

@@ -8,6 +8,8 @@ import pytest
 import light
 from light import job as jobs
 from light import workers
+from light.job.schema import KEYS
+from tests.weights import keyed_rows
 from tests.workers import resuming, runs
 
 END = -1
@@ -48,11 +50,12 @@ def folders(tmp_path_factory):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_each_row_is_trained_once(folders, name):
-    """Every row has an id of its own, which keeps a trace of its gradient."""
+    """Every row has an id of its own, which counts how often it was met."""
     loop = runs.new_loop(folders[name] / "job.yaml", folders[name] / "out")
     state = loop.state
     assert state.finished
-    squares = loop.step.optimizer.table_state[0][-1].numpy()[: runs.ROW_BUCKETS]
-    every_row = np.unique(light.ops.hash_bucket(np.arange(runs.ROWS), runs.ROW_BUCKETS))
-    np.testing.assert_array_equal(np.flatnonzero(squares.any(axis=1)), every_row)
+    rows = keyed_rows(loop.step, "row")
+    every_row = np.unique(light.ops.hash_bucket(np.arange(runs.ROWS), KEYS))
+    np.testing.assert_array_equal(rows["key"], every_row)
+    assert set(rows["uses"]) <= {1, state.best_epoch}  # held-back rows are learnt once
     assert {epoch.rows + (state.held_back_rows or 0) for epoch in state.epochs} == {runs.ROWS}

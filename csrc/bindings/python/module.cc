@@ -49,4 +49,5 @@ PYBIND11_MODULE(core, module) {
   BindFetchQueue(module);
   BindReader(module);
   BindCells(module);
+  BindTables(module);
 }

@@ -13,6 +13,7 @@ void BindPlan(py::module_& module);
 void BindFetchQueue(py::module_& module);
 void BindReader(py::module_& module);
 void BindCells(py::module_& module);
+void BindTables(py::module_& module);
 
 // NumPy arrays; strings are a pair of offsets and bytes.
 py::list ToPython(const std::vector<Output>& outputs);

@@ -23,8 +23,6 @@ CONTEXT_WORDS = "hour weekday weekend dow day month query device os browser plat
 AD_WORDS = "ad item itemid product movie creative campaign advertiser adgroup category cate brand"
 BIAS_WORDS = "slot position pos"
 REQUEST_WORDS = "request req impression auction pageview pv search trace"
-BUCKETS = (10_007, 30_011, 100_003, 300_007, 1_000_003)
-BUCKETS_PER_ID = 20
 MIN_EVIDENCE = 20
 ROW_NUMBER = r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|index|level_0"  # as pandas calls it
 SPARK_VECTOR = ("type", "size", "indices", "values")
@@ -40,11 +38,10 @@ class Inference:
 def infer(
     sample: pa.Table,
     data: Data,
-    rows: int | None = None,
     ignore: Collection[str] = (),
     overrides: Overrides | None = None,
 ) -> Inference:
-    """The job for a log of about `rows` rows, of which `sample` shows adjacent ones."""
+    """The job for a log of which `sample` shows runs of adjacent rows."""
     columns = {name: Column(name, sample[name].combine_chunks()) for name in sample.column_names}
     roles = [name for name in (data.label, data.request, data.weight) if name]
     ignored = {n for n in columns for name in ignore if n == name or n.startswith(f"{name}.")}
@@ -102,8 +99,6 @@ def infer(
             feature["both"] = True
         if name in likes:
             feature["like"] = likes[name]
-        elif is_id or "both" in feature:
-            feature["buckets"] = max(_buckets(c, rows or len(sample)) for c in sharers)
         feature |= {k: v for k, v in written[name].items() if is_id or k == "separator"}
     if not features:
         reasons = "".join(f'\n  "{name}": {reason}' for name, reason in left_out.items())
@@ -216,10 +211,3 @@ def _group(column: Column, same_request: np.ndarray, user: Column | None) -> str
         if returns >= MIN_EVIDENCE and _agrees(column, by_user[again], by_user[again + 1]):
             return "user"
     return "context"
-
-
-def _buckets(column: Column, rows: int) -> int:
-    """Enough that few ids collide. Ids seen once tell how fast new ones will keep coming."""
-    growth = max(rows / len(column.cells), 1)
-    ids = len(column.distinct) + (column.counts == 1).sum() * (growth - 1) ** 0.75
-    return next((size for size in BUCKETS if size >= ids * BUCKETS_PER_ID), BUCKETS[-1])

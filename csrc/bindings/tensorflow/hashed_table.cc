@@ -1,12 +1,10 @@
-// Kernels for table lookups and updates.
-#include "tables/embedding.h"
-
+// Kernels for lookups and updates in a table that is a TensorFlow variable.
 #include <map>
 #include <mutex>
 #include <optional>
 
 #include "base/pages.h"
-#include "bindings/tensorflow/kernel.h"
+#include "bindings/tensorflow/bags.h"
 #include "tensorflow/core/framework/resource_mgr.h"
 #include "tensorflow/core/framework/resource_var.h"
 #include "tensorflow/core/framework/tensor_util.h"
@@ -14,75 +12,29 @@
 namespace light {
 namespace {
 
-using tf::shape_inference::InferenceContext;
-
-absl::Status InRange(bool valid) {
-  return valid ? absl::OkStatus()
-               : absl::InvalidArgumentError("An id is not below its column's number of buckets");
-}
-
-// A kernel that takes columns of ids.
-class BagsKernel : public tf::OpKernel {
+// A kernel whose columns each have a part of one large table.
+class HashedKernel : public BagsKernel {
  public:
-  explicit BagsKernel(tf::OpKernelConstruction* context) : OpKernel(context) {
-    OP_REQUIRES_OK(context, context->GetAttr("N", &count_));
-    OP_REQUIRES_OK(context, context->GetAttr("dim", &dim_));
+  explicit HashedKernel(tf::OpKernelConstruction* context) : BagsKernel(context) {
     OP_REQUIRES_OK(context, ReadList(context, "buckets", &buckets_));
     OP_REQUIRES_OK(context, ReadList(context, "offsets", &offsets_));
     OP_REQUIRES_OK(context, ReadList(context, "thresholds", &thresholds_));
-    OP_REQUIRES_OK(context, ReadList(context, "starts", &starts_));
     for (int i = 0; i < count_; ++i) rows_ = std::max(rows_, offsets_[i] + buckets_[i]);
     OP_REQUIRES(context, rows_ <= kMostRows,
                 absl::InvalidArgumentError("A table can have at most 2^32 - 1 rows"));
   }
 
  protected:
-  absl::Status ReadList(tf::OpKernelConstruction* context, const char* name,
-                        std::vector<int64_t>* list) const {
-    TF_RETURN_IF_ERROR(context->GetAttr(name, list));
-    if (list->size() == size_t(count_) && *std::min_element(list->begin(), list->end()) >= 0) {
-      return absl::OkStatus();
-    }
-    return absl::InvalidArgumentError(absl::StrCat(name, " needs a natural number a column"));
-  }
-
   // Reads the inputs ids, splits and seed, which come first.
-  absl::Status ReadColumns(tf::OpKernelContext* context, std::vector<Bags>* columns) const {
+  absl::Status ReadParts(tf::OpKernelContext* context, std::vector<Bags>* columns) const {
     const tf::Tensor& seed = context->input(2 * count_);
     TF_RETURN_IF_ERROR(CheckShape("seed", seed, {}));
+    TF_RETURN_IF_ERROR(ReadColumns(context, 0, columns));
     for (int i = 0; i < count_; ++i) {
-      const tf::Tensor &ids = context->input(i), &splits = context->input(count_ + i);
-      if (ids.dims() != 1 && ids.dims() != 2) {
-        return absl::InvalidArgumentError("ids must be [examples], [examples, length] or ragged");
-      }
-      Bags bags{ids.dim_size(0),
-                ids.flat<int64_t>().data(),
-                nullptr,
-                ids.dims() == 2 ? ids.dim_size(1) : 1,
-                buckets_[i],
-                offsets_[i],
-                uint32_t(thresholds_[i]),
-                uint32_t(seed.scalar<int64_t>()())};
-      if (splits.dims() > 0) {
-        TF_RETURN_IF_ERROR(CheckSplits(splits, ids.NumElements()));
-        bags.splits = splits.flat<int64_t>().data();
-        bags.examples = splits.NumElements() - 1;
-      }
-      columns->push_back(bags);
+      Bags& bags = (*columns)[i];
+      bags.buckets = buckets_[i], bags.offset = offsets_[i], bags.threshold = thresholds_[i];
+      bags.seed = seed.scalar<int64_t>()();
     }
-    return absl::OkStatus();
-  }
-
-  // Points a column at its part of a lookup's output, or of the gradient of that.
-  absl::Status Attach(const tf::Tensor& matrix, int index, Bags* bags) const {
-    if (matrix.dims() != 2 || matrix.dim_size(0) != bags->examples ||
-        matrix.dim_size(1) < starts_[index] + dim_) {
-      return absl::InvalidArgumentError(absl::StrCat("Column ", index, " has ", bags->examples,
-                                                     " examples, which does not fit the shape ",
-                                                     matrix.shape().DebugString()));
-    }
-    bags->vectors = const_cast<float*>(Floats(matrix)) + starts_[index];
-    bags->vector_step = matrix.dim_size(1);
     return absl::OkStatus();
   }
 
@@ -99,28 +51,19 @@ class BagsKernel : public tf::OpKernel {
     return absl::OkStatus();
   }
 
-  int count_;
-  int64_t dim_, rows_ = 0;
-  std::vector<int64_t> buckets_, offsets_, thresholds_, starts_;
-
  private:
+  int64_t rows_ = 0;
+  std::vector<int64_t> buckets_, offsets_, thresholds_;
   std::atomic<const void*> advised_[3] = {};
 };
 
-class LookupOp : public BagsKernel {
- public:
-  explicit LookupOp(tf::OpKernelConstruction* context) : BagsKernel(context) {
-    OP_REQUIRES_OK(context, context->GetAttr("width", &width_));
-    OP_REQUIRES(context, !starts_.empty() && starts_[0] == 0,
-                absl::InvalidArgumentError("The first column must start at 0"));
-  }
+struct LookupOp : HashedKernel {
+  using HashedKernel::HashedKernel;
 
   void Compute(tf::OpKernelContext* context) override {
     std::vector<Bags> columns;
-    OP_REQUIRES_OK(context, ReadColumns(context, &columns));
-    tf::Tensor* output;
-    OP_REQUIRES_OK(context, context->allocate_output(0, {columns[0].examples, width_}, &output));
-    for (int i = 0; i < count_; ++i) OP_REQUIRES_OK(context, Attach(*output, i, &columns[i]));
+    OP_REQUIRES_OK(context, ReadParts(context, &columns));
+    OP_REQUIRES_OK(context, AttachOutput(context, &columns));
 
     const auto& handle = context->input(2 * count_ + 1).flat<tf::ResourceHandle>()(0);
     tf::core::RefCountPtr<tf::Var> variable;
@@ -130,15 +73,12 @@ class LookupOp : public BagsKernel {
     OP_REQUIRES_OK(context, Prepare(table, 0));
     OP_REQUIRES_OK(context, InRange(Lookup(Floats(table), dim_, columns, ThreadsOf(context))));
   }
-
- private:
-  int64_t width_;
 };
 
 // A kernel that also takes the gradients of lookups' outputs.
-class GradientKernel : public BagsKernel {
+class GradientKernel : public HashedKernel {
  public:
-  explicit GradientKernel(tf::OpKernelConstruction* context) : BagsKernel(context) {
+  explicit GradientKernel(tf::OpKernelConstruction* context) : HashedKernel(context) {
     OP_REQUIRES_OK(context, ReadList(context, "sources", &sources_));
   }
 
@@ -146,7 +86,7 @@ class GradientKernel : public BagsKernel {
   absl::Status Merge(tf::OpKernelContext* context,
                      const std::function<void(int64_t, const MergedRows&)>& take) const {
     std::vector<Bags> columns;
-    TF_RETURN_IF_ERROR(ReadColumns(context, &columns));
+    TF_RETURN_IF_ERROR(ReadParts(context, &columns));
     tf::OpInputList gradients;
     TF_RETURN_IF_ERROR(context->input_list("gradients", &gradients));
     for (int i = 0; i < count_; ++i) {
@@ -180,8 +120,8 @@ struct MergeRowsOp : GradientKernel {
     OP_REQUIRES_OK(context, Merge(context, keep));
     tf::Tensor* row_tensor;
     float* values;
-    OP_REQUIRES_OK(context, context->allocate_output(0, {count}, &row_tensor));
-    OP_REQUIRES_OK(context, Allocate(context, 1, {count, dim_}, &values));
+    OP_REQUIRES_OK(context, context->allocate_output(1, {count}, &row_tensor));
+    OP_REQUIRES_OK(context, Allocate(context, 0, {count, dim_}, &values));
     int64_t* rows = row_tensor->flat<int64_t>().data();
     for (const auto& [task, part] : parts) {
       rows = std::copy(part.rows.begin(), part.rows.end(), rows);
@@ -215,9 +155,9 @@ struct UpdateRowsOp : GradientKernel {
       data[i] = tensor.flat<float>().data();
     }
     const float* s = Floats(settings);
-    const Optimizer optimizer{data[0], data[1], data[2], s[0], s[1], s[2], s[3], s[4]};
+    const Optimizer optimizer{handles.size() == 3, s[0], s[1], s[2], s[3], s[4]};
     const auto update = [&](int64_t, const MergedRows& merged) {
-      LIGHT_SIMD(UpdateRows)(optimizer, merged);
+      LIGHT_SIMD(UpdateRows)(optimizer, {data[0], data[1], data[2]}, merged);
     };
     OP_REQUIRES_OK(context, Merge(context, update));
   }
@@ -225,44 +165,27 @@ struct UpdateRowsOp : GradientKernel {
 
 }  // namespace
 
-// Column i is ids[i] with row splits splits[i], or with a scalar there if it is not ragged. Its
-// vectors start at column starts[i] of the output, or of gradients[sources[i]].
-#define LIGHT_BAGS_OP(name)          \
-  REGISTER_OP(name)                  \
-      .Input("ids: N * int64")       \
-      .Input("splits: N * int64")    \
-      .Input("seed: int64")          \
-      .Attr("N: int >= 1")           \
-      .Attr("dim: int >= 1")         \
-      .Attr("buckets: list(int)")    \
-      .Attr("offsets: list(int)")    \
-      .Attr("thresholds: list(int)") \
-      .Attr("starts: list(int)")
+#define LIGHT_HASHED_OP(name)     \
+  LIGHT_BAGS_OP(name)             \
+      .Input("seed: int64")       \
+      .Attr("buckets: list(int)") \
+      .Attr("offsets: list(int)") \
+      .Attr("thresholds: list(int)")
 
+// Column i's vectors are in gradients[sources[i]].
 #define LIGHT_GRADIENT_OP(name) \
-  LIGHT_BAGS_OP(name).Input("gradients: M * float").Attr("M: int >= 1").Attr("sources: list(int)")
+  LIGHT_HASHED_OP(name).Input("gradients: M * float").Attr("M: int >= 1").Attr("sources: list(int)")
 
-LIGHT_BAGS_OP("LightLookup")
+LIGHT_HASHED_OP("LightLookup")
     .Input("table: resource")
     .Attr("width: int >= 1")
     .Output("vectors: float")
-    .SetShapeFn([](InferenceContext* c) {
-      int64_t width;
-      TF_RETURN_IF_ERROR(c->GetAttr("width", &width));
-      c->set_output(0, c->Matrix(c->UnknownDim(), width));
-      return absl::OkStatus();
-    });
+    .SetShapeFn(MatrixOfWidth("width"));
 
 LIGHT_GRADIENT_OP("LightMergeRows")
-    .Output("rows: int64")
     .Output("values: float")
-    .SetShapeFn([](InferenceContext* c) {
-      int64_t dim;
-      TF_RETURN_IF_ERROR(c->GetAttr("dim", &dim));
-      c->set_output(0, c->Vector(c->UnknownDim()));
-      c->set_output(1, c->Matrix(c->UnknownDim(), dim));
-      return absl::OkStatus();
-    });
+    .Output("rows: int64")
+    .SetShapeFn(MatrixOfWidth("dim"));
 
 // `variables` are the table, its squares and, for Adam, its means. `settings` are scale, rate,
 // epsilon and the two betas.
@@ -270,7 +193,7 @@ LIGHT_GRADIENT_OP("LightUpdateRows")
     .Input("variables: K * resource")
     .Input("settings: float")
     .Attr("K: int >= 2")
-    .SetShapeFn([](InferenceContext*) { return absl::OkStatus(); });
+    .SetShapeFn([](tf::shape_inference::InferenceContext*) { return absl::OkStatus(); });
 
 REGISTER_KERNEL_BUILDER(Name("LightLookup").Device(tf::DEVICE_CPU), LookupOp);
 REGISTER_KERNEL_BUILDER(Name("LightMergeRows").Device(tf::DEVICE_CPU), MergeRowsOp);
