@@ -35,9 +35,9 @@ class _Steps(Reporter):
         self.results.append(result)
 
 
-def coarse_job(files: list[str]) -> jobs.Job:
+def coarse_job(files: list[str], buckets: int | None = BUCKETS) -> jobs.Job:
     """Without id dropout, which would spare Light some of the rows that its peers update."""
-    ids = {"group": "ad", "kind": "id", "buckets": BUCKETS}
+    ids = {"group": "ad", "kind": "id", "buckets": buckets}
     number = {"group": "ad", "kind": "number"}
     features = dict.fromkeys(COARSE.ids, ids) | dict.fromkeys(COARSE.lists, ids | {"kind": "ids"})
     return jobs.validate(

@@ -135,7 +135,9 @@ class Criteo(Workload):
             logits += 0.1 * (np.log1p(counts) - 1.3)
         for name, kinds in zip(self.ids, np.geomspace(3, 1e7, len(self.ids)), strict=True):
             ids = np.exp(rng.random(rows) * np.log(kinds)).astype(np.int64) * 2_654_435_761 % 2**32
-            columns[name] = pa.array([f"{id:08x}" for id in ids.tolist()])
+            columns[name] = pa.array(
+                np.frombuffer(ids.astype(">u4").tobytes().hex().encode(), "S8"), pa.string()
+            )
             logits += 0.25 * np.sin(ids * kinds)
         clicks = rng.random(rows) < 1 / (1 + np.exp(-logits))
         return pa.table({"label": clicks.astype(np.int64), **columns})
@@ -157,6 +159,9 @@ ADS = Workload(
 )  # fmt: skip
 CRITEO = Criteo(
     "criteo", _names("category", 26), _names("count", 13), (), 0, 0, 250_000, parts=12, missing=0.1
+)  # fmt: skip
+VARIED = Workload(
+    "varied", _names("category", 26), _names("count", 13), (), 0, 0, 131_072, varied=True
 )  # fmt: skip
 WIDE = Workload(
     "wide", _names("user_profile_crossed_with_campaign", 1000), (), (), 0, 0, 2048,

@@ -1,4 +1,4 @@
-"""The coarse model in PyTorch, on one sparse `EmbeddingBag` or on TorchRec's fused tables.
+"""The coarse model in PyTorch, on one sparse `EmbeddingBag` or on TorchRec's modules.
 
 Batches are put in the layout that each wants before the clock starts.
 """
@@ -40,6 +40,33 @@ def embedding_bag(workload: Workload, weights: CoarseWeights) -> Trainer:
 
 
 def fused_tables(workload: Workload, weights: CoarseWeights) -> Trainer:
+    return _trainer(workload, weights, lambda *by_column: by_column, _fused(weights), [])
+
+
+def managed_collisions(workload: Workload, weights: CoarseWeights, interval: int) -> Trainer:
+    """TorchRec's map from id to row for each column of single ids, before its fused tables."""
+    from torchrec import JaggedTensor
+    from torchrec.modules.mc_modules import LFU_EvictionPolicy, MCHManagedCollisionModule
+
+    tables, cpu = _fused(weights), torch.device("cpu")
+    maps = [
+        MCHManagedCollisionModule(BUCKETS, cpu, LFU_EvictionPolicy(), interval)
+        for _ in workload.ids
+    ]
+
+    def embed(ids: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
+        columns = ids.view(len(maps), -1)
+        own = offsets[: columns.shape[1] + 1]
+        rows = [
+            module({"": JaggedTensor(column, offsets=own)})[""].values()
+            for module, column in zip(maps, columns, strict=True)
+        ]
+        return tables(torch.cat(rows), offsets)
+
+    return _trainer(workload, weights, lambda *by_column: by_column, embed, [])
+
+
+def _fused(weights: CoarseWeights) -> torch.nn.Module:
     """FBGEMM's kernel, which TorchRec's fused tables call; it updates in the backward pass."""
     from fbgemm_gpu import split_table_batched_embeddings_ops_training as fbgemm
 
@@ -55,7 +82,7 @@ def fused_tables(workload: Workload, weights: CoarseWeights) -> Trainer:
     )
     for table, part in zip(tables.split_embedding_weights(), parts, strict=True):
         table.copy_(part)
-    return _trainer(workload, weights, lambda *by_column: by_column, tables, [])
+    return tables
 
 
 def _trainer(

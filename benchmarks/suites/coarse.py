@@ -10,20 +10,22 @@ import tensorflow as tf
 from keras.callbacks import LambdaCallback
 
 import light
-from benchmarks import steps
+from benchmarks import steps, trainer
 from benchmarks.baselines import keras_fit, stock_input, stock_step
 from benchmarks.baselines.weights import CoarseWeights
 from benchmarks.contenders import check_same
 from benchmarks.harness import Row, Run, check_close, race
 from benchmarks.steps import BATCH
-from benchmarks.workloads import BUCKETS, COARSE, LABEL
+from benchmarks.workloads import BUCKETS, COARSE, LABEL, Workload
 
 
-def light_batches(files: list[str], buckets: int = BUCKETS) -> tf.data.Dataset:
+def light_batches(
+    files: list[str], buckets: int = BUCKETS, log: Workload = COARSE
+) -> tf.data.Dataset:
     specs = {LABEL: light.data.Label()}
-    specs |= dict.fromkeys(COARSE.ids, light.data.Hashed(buckets))
-    specs |= dict.fromkeys(COARSE.lists, light.data.Hashed(buckets, COARSE.longest, ragged=True))
-    specs |= dict.fromkeys(COARSE.numbers, light.data.Number())
+    specs |= dict.fromkeys(log.ids, light.data.Hashed(buckets))
+    specs |= dict.fromkeys(log.lists, light.data.Hashed(buckets, log.longest or None, ragged=True))
+    specs |= dict.fromkeys(log.numbers, light.data.Number())
     return light.data.read(files, specs, batch_size=BATCH)
 
 
@@ -60,16 +62,22 @@ def run(quick: bool) -> Iterator[Row]:
         return len(files) * COARSE.rows_per_file, max(ends)
 
     contenders = {
-        "Light": steps.epoch(ours, light_batches(files)),
+        "Light": through_the_trainer(files, BUCKETS),
+        "Light, keyed": through_the_trainer(files, None),
         **{name: steps.epoch(step, stock_batches) for name, step in stock.items()},
         "Keras fit": fit,
     }
-    yield race("files to weights", "rows", contenders, dict.fromkeys(stock, 3) | {"Keras fit": 6})
+    yield race("files to weights", "rows", contenders, dict.fromkeys(stock, 5) | {"Keras fit": 6})
 
     contenders = {name: steps.epoch(step, in_memory) for name, step in all_steps.items()}
-    contenders |= {name: torch_epoch(trainer, batches) for name, trainer in trainers.items()}
+    contenders |= {name: torch_epoch(each, batches) for name, each in trainers.items()}
     targets = {"PyTorch EmbeddingBag": 2, "TorchRec fused tables": 1}
     yield race("the step alone", "rows", contenders, targets)
+
+
+def through_the_trainer(files: list[str], buckets: int | None) -> Run:
+    one_pass = trainer.trainer(trainer.coarse_job(files, buckets))
+    return lambda: one_pass().rows
 
 
 def torch_trainers(weights: CoarseWeights) -> dict[str, Any]:
@@ -84,6 +92,6 @@ def torch_trainers(weights: CoarseWeights) -> dict[str, Any]:
     return trainers
 
 
-def torch_epoch(trainer: Any, batches: list[steps.Batch]) -> Run:
-    prepared = list(map(trainer.prepare, batches))
-    return lambda: len(list(map(trainer.step, prepared))) * BATCH
+def torch_epoch(peer: Any, batches: list[steps.Batch]) -> Run:
+    prepared = list(map(peer.prepare, batches))
+    return lambda: len(list(map(peer.step, prepared))) * BATCH
