@@ -107,6 +107,8 @@ class ArrowDecoder final : public Decoder {
       if (array.type != type) break;
       const bool valid = array.valid(index);
       out[values] = array.at<T>(index);
+      // Shuffled rows lie all over memory. A tile's strings stay in cache until they are hashed.
+      if constexpr (!std::is_arithmetic_v<T>) __builtin_prefetch(out[values].data());
       lengths[done] = valid ? 1 : Builder::kAbsent;
       values += valid;
     }

@@ -83,4 +83,24 @@ PerfectHash BuildPerfectHash(const KeyedRows& table) {
   return hash;
 }
 
+// Each pass over a tile fetches what the next one needs.
+void FindSlots(const ExportedHash& hash, const int64_t* keys, int64_t count, int64_t* slots) {
+  constexpr int64_t kTile = 128;
+  const Buckets pilot_of(hash.pilot_count), slot_of(hash.slot_count);
+  for (int64_t begin = 0; begin < count; begin += kTile) {
+    const int64_t end = std::min(begin + kTile, count);
+    for (int64_t i = begin; i < end; ++i) {
+      slots[i] = pilot_of.Of(uint64_t(keys[i]));
+      __builtin_prefetch(hash.pilots + slots[i]);
+    }
+    for (int64_t i = begin; i < end; ++i) {
+      slots[i] = slot_of.Of(uint64_t(keys[i] ^ hash.pilots[slots[i]]));
+      __builtin_prefetch(hash.keys + slots[i]);
+    }
+    for (int64_t i = begin; i < end; ++i) {
+      slots[i] = (hash.first_slot + slots[i]) | -int64_t(hash.keys[slots[i]] != keys[i]);
+    }
+  }
+}
+
 }  // namespace light

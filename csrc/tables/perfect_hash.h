@@ -24,4 +24,14 @@ struct PerfectHash {
 // The result depends only on the set of keys.
 PerfectHash BuildPerfectHash(const KeyedRows& table);
 
+// One table's part of an export. Both counts are at least 1.
+struct ExportedHash {
+  const uint16_t* pilots;
+  const int64_t* keys;  // of its slots
+  int64_t pilot_count, slot_count, first_slot;
+};
+
+// Writes each key's slot, counted from `first_slot`, or -1 if it has none.
+void FindSlots(const ExportedHash& hash, const int64_t* keys, int64_t count, int64_t* slots);
+
 }  // namespace light

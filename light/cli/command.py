@@ -5,12 +5,18 @@ import gc
 import logging
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from light.data.faults import plain_message
+
+T = TypeVar("T")
+
+_printing = threading.RLock()
 
 
 @contextmanager
@@ -53,9 +59,12 @@ def start_tensorflow() -> None:
     # Some are written before TensorFlow reads its log level.
     sys.stderr.flush()
     stderr = os.dup(2)
+    # Keras would import these only for wrappers and plots, which takes it a second and 100 MB.
+    unused = [name for name in ("matplotlib", "scipy", "sklearn") if name not in sys.modules]
     try:
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
+        sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
         gc.disable()  # modules make no garbage, and searching them for it takes a second
         import tensorflow as tf
 
@@ -63,10 +72,31 @@ def start_tensorflow() -> None:
     finally:
         gc.freeze()
         gc.enable()
+        for name in unused:
+            sys.modules.pop(name, None)
         os.dup2(stderr, 2)
         os.close(stderr)
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)
+
+
+def while_tensorflow_starts(work: Callable[[], T]) -> T:
+    """Does work that needs no TensorFlow on another thread. What it logs waits for stderr."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            result.set_exception(error)
+
+    with _printing:
+        threading.Thread(target=run, daemon=True).start()  # so that Ctrl-C need not wait for it
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1e-4)  # or the work waits 5 ms for the GIL after each native call
+        start_tensorflow()
+        sys.setswitchinterval(interval)
+    return result.result()
 
 
 class _Printer(logging.Handler):
@@ -74,7 +104,8 @@ class _Printer(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         stream = sys.stdout if record.levelno <= logging.INFO else sys.stderr
-        print(self.format(record), file=stream, flush=True)
+        with _printing:
+            print(self.format(record), file=stream, flush=True)
 
 
 @contextmanager

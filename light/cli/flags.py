@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from light import job as jobs
-from light.cli.command import say, start_tensorflow, whole_number
+from light.cli.command import say, while_tensorflow_starts, whole_number
+from light.data import sampling
 from light.errors import InputError
 from light.job.file import absolute
 from light.logs.shared_scan import SharedScan
@@ -81,15 +82,15 @@ def _infer(
     # A stand-in feature lets mistakes in the flags show before any data is read.
     stand_in = {"features": {"": {"group": "ad", "kind": "number"}}}
     data = jobs.validate(stand_in, overrides, source="The flags").data
-    start_tensorflow()
-    from light.data import sampling
-    from light.logs.statistics import scan_for_inference
 
-    found = scan_for_inference(data, scan)
-    rows = sampling.without_outer_folders(found.table, found.schemaless, data.train)
-    rows = sampling.typed(rows.filter(found.is_fair), found.schemaless)
-    inference = jobs.infer(rows, data, ignore, overrides)
-    say(f"The job, inferred from {len(rows):,} rows:\n\n{jobs.dump(inference.job)}")
+    def look() -> tuple[jobs.Inference, int]:
+        found = (scan or SharedScan()).make(data)
+        rows = sampling.without_outer_folders(found.table, found.schemaless, data.train)
+        rows = sampling.typed(rows.filter(found.is_fair), found.schemaless)
+        return jobs.infer(rows, data, ignore, overrides), len(rows)
+
+    inference, rows = while_tensorflow_starts(look)
+    say(f"The job, inferred from {rows:,} rows:\n\n{jobs.dump(inference.job)}")
     for name, reason in inference.left_out.items():
         say(f'Left out "{name}": {reason}.')
     return inference.job

@@ -51,7 +51,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--service-account", type=name, metavar="NAME")
     repeated: dict[str, Any] = {"action": "append", "default": []}
     add("--pull-secret", type=name, metavar="NAME", help="for the image's registry", **repeated)
-    taint = _like(_TOLERATION, "nvidia.com/gpu or group=ads:NoSchedule")
+    taint = _like(_TOLERATION, "nvidia.com/gpu or team=ads:NoSchedule")
     add("--toleration", type=taint, metavar="KEY[=VALUE][:EFFECT]", **repeated)
     add = parser.add_argument_group("for each worker").add_argument
     quantity = _like(_QUANTITY, "4, 500m or 16Gi")

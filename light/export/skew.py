@@ -16,7 +16,7 @@ from light.errors import InputError
 from light.export.loading import load
 from light.export.manifest import Manifest
 from light.job.inference.notation import typed_for
-from light.logs import batching
+from light.logs import batching, sources
 from light.logs.checks import HEAD_ROWS
 from light.logs.scoring import probabilities
 from light.models import ClickModel
@@ -32,7 +32,7 @@ def check_skew(model: ClickModel, manifest: Manifest, export: Path) -> None:
     job = manifest.job
     specs = batching.feature_specs(job, batching.scored_features(job))
     files = light.data.list_files(job.data.train)
-    source = batching.source(job.data, files)
+    source = sources.source(job.data, files)
     options = {"batch_size": ROWS, "cycle_length": 1, "places": True}
     batch = next(iter(batching.read(job, files, specs, **options)))
     indices = batch[light.data.FILE].numpy()

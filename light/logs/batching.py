@@ -1,17 +1,16 @@
 """Reads a job's log as the batches that its model takes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 import light.data
-from light.data.sampling import source_of
-from light.data.source import Source
-from light.data.stores import File, Files
+from light.data.stores import Files
 from light.job import Data, Job
 from light.job.schema import KEYS
 from light.logs.padding import without_padding
+from light.logs.sources import file_format
 
 KEY = light.data.Hashed(KEYS)
 SPLITS_SPEC = tf.TensorSpec([None], tf.int64)
@@ -24,19 +23,6 @@ class Rows(NamedTuple):
     splits: tf.Tensor | None  # [requests + 1]; None makes each row a request
     labels: tf.Tensor  # float32 [rows]
     weights: tf.Tensor | None = None  # float32 [rows]
-
-
-def file_format(data: Data) -> Any:
-    """The reader's `format` argument."""
-    if data.delimiter or data.names or data.decimal:
-        return light.data.Csv(data.delimiter, data.names, data.decimal)
-    return data.format
-
-
-def source(data: Data, files: Sequence[File]) -> Source:
-    """How to open these files for a look at their raw rows."""
-    options = light.data.Options(format=file_format(data), on_corrupt=data.on_corrupt or "raise")
-    return source_of(files, [data.label], options)
 
 
 def feature_specs(job: Job, keys: Iterable[str]) -> dict[str, Any]:

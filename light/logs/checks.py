@@ -17,7 +17,7 @@ from light.errors import InputError, suggestion
 from light.job import Job
 from light.job.inference.notation import settled, typed_for
 from light.job.inference.traits import Column
-from light.logs import batching
+from light.logs import sources
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def check_columns(
     Returns the job with the notation of these files.
     """
     listed = light.data.list_files(files)
-    source = batching.source(job.data, listed)
+    source = sources.source(job.data, listed)
     seen = [FileColumns(file) for file in listed]
     glance(seen, source, names)
     require(seen, source, names, somewhere)

@@ -19,6 +19,8 @@ from light.workers import Group
 Batch = Mapping[str, Any]
 Scorer = Callable[[Batch, tf.Tensor], tf.Tensor]
 """From a batch's scored features and request splits to the click probability of each row."""
+Apply = Callable[..., Iterable[Any]]
+"""Runs a function on each batch, as `map` does. It may do so in a TensorFlow graph."""
 
 BATCH_SIZE = 2_048
 KEPT_BYTES = 512 << 20
@@ -68,13 +70,14 @@ class Scored(NamedTuple):
         return measure(self.labels, self.scores, weights, self.users if len(self.users) else None)
 
 
-def score(
-    job: Job, scorer: Scorer, batches: Iterable[Batch], apply: Callable[..., Iterable[Any]] = map
-) -> Scored:
-    """Scores the rows of batches from `batching.read`, in their order.
+def score(job: Job, scorer: Scorer, batches: Iterable[Batch], apply: Apply = map) -> Scored:
+    """Scores the rows of batches from `batching.read`, in their order."""
+    return Scored.joined(score_each(job, scorer, batches, apply))
 
-    `apply` runs a function on each batch, as `map` does. It may do so in a TensorFlow graph.
-    """
+
+def score_each(
+    job: Job, scorer: Scorer, batches: Iterable[Batch], apply: Apply
+) -> Iterator[Scored]:
     features, weight = batching.scored_features(job), job.data.weight
 
     def columns(batch: Batch) -> tuple[Any, ...]:
@@ -84,7 +87,7 @@ def score(
         return batch.get(job.data.label, _NO_FLOATS), scores, weights, *others
 
     # Copied out, since a tensor may keep a larger buffer of the reader's alive.
-    return Scored.joined(list(map(np.array, part)) for part in apply(columns, batches))
+    return (Scored(*map(np.array, part)) for part in apply(columns, batches))
 
 
 class Evaluator:

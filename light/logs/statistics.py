@@ -1,7 +1,7 @@
 """A look at the whole log before training: it finds mistakes, and settles what is left open."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-import light.data
 from light.data.formats import arrow_types, cells
 from light.data.formats.text import all_match
-from light.data.scan import Scan, glance, scan
+from light.data.scan import Scan, scan
 from light.data.stores import File
 from light.errors import InputError
 from light.job import Data, Feature, Job
@@ -21,15 +20,14 @@ from light.job.inference.notation import settled, typed_for
 from light.job.inference.padding import without_padding
 from light.job.inference.traits import Column
 from light.job.schema import SCORED_GROUPS
-from light.logs import batching
+from light.logs import batching, sources
 from light.logs.checks import HEAD_ROWS, absent, check_columns, check_drift, check_kinds, require
 from light.logs.columns import Columns
 from light.logs.mixing import Mixing, plan_mixing
-from light.logs.shared_scan import SharedScan
+from light.logs.shared_scan import SAMPLE_ROWS, SharedScan, roles, scan_log
 
 log = logging.getLogger(__name__)
 
-SAMPLE_ROWS = 10_000
 _RARE_ROWS = 200_000  # to find a feature that few Examples have
 _COMPLETE = 0.9  # the share of rows with a value from which a file without the column is a fault
 _FEW_ROWS = 100  # so few may all lack a value, or be one request
@@ -50,15 +48,6 @@ class Statistics:
     mixing: Mixing | None
 
 
-def scan_for_inference(data: Data, shared: SharedScan | None = None) -> Scan:
-    """A scan of all columns. With `shared`, the statistics of these files need not read again."""
-    files = light.data.list_files(data.train)
-    found = _scan(data, files, None)
-    if shared:
-        shared.put(_key(data, files), found)
-    return found
-
-
 def gather_statistics(
     job: Job,
     files: Sequence[File],
@@ -67,14 +56,14 @@ def gather_statistics(
 ) -> Statistics:
     """`earlier` is what the run that this one starts from saw of the columns."""
     data = job.data
-    names = [*_roles(data), *job.features]
-    found = (shared and shared.take(_key(data, files))) or _scan(data, files, names)
+    names = [*roles(data), *job.features]
+    found = (shared and shared.take(data, files)) or scan_log(data, files, names)
     whole = found.table.select([n for n in dict.fromkeys(names) if n in found.table.column_names])
     whole = typed_for(job, whole, found.schemaless)
     sample = whole.filter(found.is_fair)
     columns = {name: Column(name, sample[name].combine_chunks()) for name in sample.column_names}
     check_kinds(job, sample, ", ".join(data.train))
-    check_drift(job, found.files, batching.source(data, files))
+    check_drift(job, found.files, sources.source(data, files))
     job = settled(job, sample, found.labels)
     described = _describe(job, files, found, columns, earlier)
     _check_labels(job, files, found)
@@ -99,8 +88,8 @@ def check_other_files(job: Job, columns: Columns) -> None:
     for files, weighted in ((data.valid, True), (data.eval, False)):
         if not files:
             continue
-        roles = [name for name in _roles(data) if weighted or name != data.weight]
-        theirs = check_columns(job, files, [*roles, *columns.complete])
+        needed = [name for name in roles(data) if weighted or name != data.weight]
+        theirs = check_columns(job, files, [*needed, *columns.complete])
         for name, feature in job.features.items():
             _check_notation(name, feature, theirs.features[name], files[0])
         specs = batching.feature_specs(job, batching.scored_features(job)) | batching.target_specs(
@@ -120,22 +109,6 @@ def _check_notation(name: str, ours: Feature, theirs: Feature, where: str) -> No
             )
 
 
-def _key(data: Data, files: Sequence[File]) -> tuple[Any, ...]:
-    return data.label, batching.source(data, files), *files
-
-
-def _roles(data: Data) -> list[str]:
-    return [name for name in (data.label, data.request, data.user, data.weight) if name]
-
-
-def _scan(data: Data, files: Sequence[File], names: Collection[str] | None) -> Scan:
-    source = batching.source(data, files)
-    found = scan(files, source, SAMPLE_ROWS, names, data.label)
-    glance(found.files, source, _roles(data))
-    require(found.files, source, [name for name in _roles(data) if name != data.user])
-    return found
-
-
 def _describe(
     job: Job,
     files: Sequence[File],
@@ -144,13 +117,13 @@ def _describe(
     earlier: Columns | None,
 ) -> Columns:
     """Refuses a feature that no file has, or that has lost its values since the earlier run."""
-    names = [*job.features, *_roles(job.data)]
+    names = [*job.features, *roles(job.data)]
     filled = {name: c.share_filled for name, c in columns.items() if name in job.features}
     complete = [name for name in job.columns(*SCORED_GROUPS) if filled.get(name, 0) >= _COMPLETE]
     if rare := [name for name in names if name not in columns or filled.get(name) == 0]:
         more = found
         if found.rows > SAMPLE_ROWS:
-            more = scan(files, batching.source(job.data, files), _RARE_ROWS, rare)
+            more = scan(files, sources.source(job.data, files), _RARE_ROWS, rare)
         table = typed_for(job, more.table, more.schemaless)
         columns = columns | {n: Column(n, table[n].combine_chunks()) for n in table.column_names}
         for name in rare:
@@ -161,7 +134,7 @@ def _describe(
     if earlier is None:
         return Columns(text=text, not_integers=words, complete=complete)
     needed = [name for name in earlier.complete if not job.features[name].optional]
-    require(found.files, batching.source(job.data, files), needed)
+    require(found.files, sources.source(job.data, files), needed)
     for name in needed:
         empty = [each for each in found.files if each.rows >= _FEW_ROWS and not each.has(name)]
         if empty or not filled.get(name):

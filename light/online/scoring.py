@@ -11,7 +11,7 @@ from light.data.scan import FileColumns, glance
 from light.data.stores import File
 from light.errors import InputError
 from light.job import Job
-from light.logs import batching
+from light.logs import batching, sources
 from light.logs.checks import check_columns
 from light.logs.scoring import BATCH_SIZE, Scored, score
 from light.online import onednn
@@ -58,7 +58,7 @@ def examine(job: Job, file: File, columns: list[str], scored: Callable[[File], S
     kind = UnusableError
     try:
         seen = FileColumns(file)
-        glance([seen], batching.source(job.data, [file]), ())
+        glance([seen], sources.source(job.data, [file]), ())
         if not seen.rows:
             kind = EmptyError
             raise InputError("it has no rows")

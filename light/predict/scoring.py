@@ -1,12 +1,14 @@
 """Scores many requests at a time, with the fused kernels where they give the export's scores."""
 
 import os
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import tensorflow as tf
 
 import light.data
 from light.data import sampling
@@ -16,9 +18,9 @@ from light.errors import InputError
 from light.export import versions
 from light.export.manifest import Manifest
 from light.job import Data, Job
-from light.logs import batching
+from light.logs import batching, sources
 from light.logs.checks import check_columns
-from light.logs.scoring import BATCH_SIZE, Scored, score
+from light.logs.scoring import BATCH_SIZE, Scored, score_each
 from light.predict.kept import Kept
 from light.predict.scorer import export_scorer
 
@@ -40,7 +42,7 @@ def predict(
     if output.is_dir() or any(output.resolve() == Path(file.url).resolve() for file in listed):
         raise InputError(f"--output must name a file for the scores, other than {output}.")
     job = _job_for(Manifest.read(export), listed, keep)
-    kept, schema = Kept(batching.source(job.data, listed), listed, keep) if keep else None, SCHEMA
+    kept, schema = Kept(sources.source(job.data, listed), listed, keep) if keep else None, SCHEMA
     for field in kept.schema if kept else ():
         schema = schema.append(field.with_name("log." * (field.name in SCHEMA.names) + field.name))
 
@@ -56,14 +58,21 @@ def predict(
 
 def _row_groups(export: Path, job: Job, files: list[File]) -> Iterator[Scored]:
     specs = batching.feature_specs(job, batching.scored_features(job))
-    batches = iter(
-        batching.read(job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True)
-    )
-    scorer = None
-    for first in batches:
-        features, splits = {name: first[name] for name in specs}, first[light.data.REQUEST_SPLITS]
-        scorer = scorer or export_scorer(export, job, features, splits)
-        yield score(job, scorer, islice(chain([first], batches), ROW_GROUP // BATCH_SIZE))
+    batches = batching.read(job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True)
+    if (first := next(iter(batches), None)) is None:
+        return
+    features, splits = {name: first[name] for name in specs}, first[light.data.REQUEST_SPLITS]
+    scored = score_each(job, export_scorer(export, job, features, splits), batches, _side_by_side)
+    while parts := list(islice(scored, ROW_GROUP // BATCH_SIZE)):
+        yield Scored.joined(parts)
+
+
+def _side_by_side(function: Callable[[Any], Any], batches: tf.data.Dataset) -> tf.data.Dataset:
+    """A batch for each core, which keeps them busier than sharing out each op of one batch."""
+    cores, options = len(os.sched_getaffinity(0)), tf.data.Options()
+    options.threading.max_intra_op_parallelism = 1
+    results = batches.map(tf.autograph.experimental.do_not_convert(function), cores)
+    return results.prefetch(cores).with_options(options)
 
 
 def _job_for(manifest: Manifest, files: list[File], keep: Sequence[str]) -> Job:
@@ -74,7 +83,7 @@ def _job_for(manifest: Manifest, files: list[File], keep: Sequence[str]) -> Job:
     needed = [name for name in needed if not job.features[name].optional]
     job = check_columns(job, files, needed, somewhere=keep)
     if request := job.data.request:
-        source = batching.source(job.data, files)
+        source = sources.source(job.data, files)
         heads = (sampling.head(source, file, 1, [request])[0] for file in files[:100] if file.size)
         job.data.request = request if any(map(len, heads)) else None
     return job

@@ -17,7 +17,7 @@ import light.data
 from light import gpu
 from light.data.formats.detection import detect
 from light.job import Job
-from light.logs import batching, shards
+from light.logs import batching, shards, sources
 from light.profile import ops
 from light.profile.findings import Findings, Setting
 from light.profile.watch import GpuWatch
@@ -127,7 +127,7 @@ def _timeline(results: list[StepResult]) -> list[tuple[float, float]]:
 def _setting(bench: _Bench) -> Setting:
     job = bench.job
     files = light.data.list_files(job.data.train)
-    format = batching.file_format(job.data) or detect(
+    format = sources.file_format(job.data) or detect(
         files, job.features, light.data.Options.timeout
     )
     return Setting(

@@ -11,6 +11,7 @@ import tensorflow as tf
 from light.ops import segments
 from light.ops.bags import Ids, flat, like
 from light.ops.forms import Form
+from light.ops.library import kernels
 from light.tables.pulled import PulledBlock
 from light.tables.table import Block, Source, Training
 
@@ -26,19 +27,24 @@ class ExportedTables(Source):
         self._variables, self.columns = variables, columns
 
     def pull(self, ids: Mapping[str, Ids], form: Form, training: Training | None = None) -> Block:
-        """All columns go together, so that their number does not add to that of the ops."""
         # Read as tensors, since a variable's own gather would copy memory that it does not own.
         arrays = {name: variable.read_value() for name, variable in self._variables.items()}
-        columns = list(map(flat, ids.values()))
-        keys, sizes = tf.concat(columns, 0), tf.concat(tf.shape_n(columns, tf.int64), 0)
         layout = tf.gather(arrays[LAYOUT], [self.columns[name] for name in ids])
-        if len(columns) > 1:
-            layout = tf.gather(layout, segments.owners(segments.from_lengths(sizes)))
-        pilots, slots, first_pilot, first_slot = tf.unstack(layout, axis=1)
-
-        pilot = tf.cast(tf.gather(arrays[PILOTS], first_pilot + keys % pilots), tf.int64)
-        slot = first_slot + tf.bitwise.bitwise_xor(keys, pilot) % slots
-        found = tf.where(tf.gather(arrays[KEYS], slot) == keys, slot, -1)
-        places = tf.split(found, sizes, num=len(columns)) if len(columns) > 1 else [found]
-        own = {name: like(ids[name], each) for name, each in zip(ids, places, strict=True)}
+        find = kernels.light_find_slots if form.fused else _find_slots
+        slots = find(list(map(flat, ids.values())), layout, arrays[PILOTS], arrays[KEYS])
+        own = {name: like(ids[name], each) for name, each in zip(ids, slots, strict=True)}
         return PulledBlock(own, self.columns, form, arrays[WEIGHTS], arrays[KEYS])
+
+
+def _find_slots(
+    columns: list[tf.Tensor], layout: tf.Tensor, pilots: tf.Tensor, slot_keys: tf.Tensor
+) -> list[tf.Tensor]:
+    """All columns go together, so that their number does not add to that of the ops."""
+    keys, sizes = tf.concat(columns, 0), tf.concat(tf.shape_n(columns, tf.int64), 0)
+    if len(columns) > 1:
+        layout = tf.gather(layout, segments.owners(segments.from_lengths(sizes)))
+    pilot_count, slot_count, first_pilot, first_slot = tf.unstack(layout, axis=1)
+    pilot = tf.cast(tf.gather(pilots, first_pilot + keys % pilot_count), tf.int64)
+    slot = first_slot + tf.bitwise.bitwise_xor(keys, pilot) % slot_count
+    found = tf.where(tf.gather(slot_keys, slot) == keys, slot, -1)
+    return tf.split(found, sizes, num=len(columns)) if len(columns) > 1 else [found]

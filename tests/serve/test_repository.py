@@ -11,7 +11,8 @@ from light.serve.refusals import Refusal
 from light.serve.repository import Repository
 from tests.serve.servers import Server, eventually
 
-DATA = "variables/variables.data-00000-of-00001"
+ROWS = "variables/variables.data-00001-of-00002"
+DATA = "variables/variables.data-00000-of-00002"
 
 
 def polled(folder):
@@ -43,6 +44,7 @@ def test_a_broken_version_is_not_served_until_it_is_mended(exports, folder):
         ("assets.extra/light.json", lambda content: content[:-5]),
         ("variables/variables.index", lambda content: content[:-5]),
         (DATA, lambda content: content[: len(content) // 2]),
+        (ROWS, lambda content: content[:100] + bytes(len(content) - 100)),
         (DATA, lambda content: content[:1000] + bytes(len(content) - 1000)),
     ]
     for name, damage in damages:
@@ -62,11 +64,12 @@ def test_a_broken_version_is_not_served_until_it_is_mended(exports, folder):
     assert repository.current.number == 2
 
 
-def test_a_version_with_a_nan_in_a_table_is_not_served(folder):
+@pytest.mark.parametrize("table", ["weights/1/", "tables/row_weights/"], ids=["hashed", "keyed"])
+def test_a_version_with_a_nan_in_a_table_is_not_served(folder, table):
     prefix = str(folder / "1/variables/variables")
     reader = tf.train.load_checkpoint(prefix)
     weights = {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
-    max(weights.values(), key=np.size)[500] = np.nan
+    weights[f"{table}.ATTRIBUTES/VARIABLE_VALUE"][80, 0] = np.nan
     tf.raw_ops.SaveV2(
         prefix=prefix,
         tensor_names=list(weights),

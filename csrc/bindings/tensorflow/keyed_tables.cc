@@ -105,6 +105,31 @@ class PushOp : public TablesKernel {
   bool adam_;
 };
 
+struct FindSlotsOp : tf::OpKernel {
+  using OpKernel::OpKernel;
+
+  void Compute(tf::OpKernelContext* context) override {
+    const int count = context->num_outputs();
+    const tf::Tensor &layout = context->input(count), &pilots = context->input(count + 1),
+                     &keys = context->input(count + 2);
+    OP_REQUIRES_OK(context, CheckShape("layout", layout, {count, 4}));
+    const auto within = [](int64_t first, int64_t size, const tf::Tensor& all) {
+      return first >= 0 && size > 0 && size <= all.NumElements() - first;
+    };
+    for (int i = 0; i < count; ++i) {
+      const int64_t* own = &layout.matrix<int64_t>()(i, 0);
+      OP_REQUIRES(context, within(own[2], own[0], pilots) && within(own[3], own[1], keys),
+                  absl::InvalidArgumentError("The layout does not fit the pilots and keys"));
+      const tf::Tensor& column = context->input(i);
+      tf::Tensor* slots;
+      OP_REQUIRES_OK(context, context->allocate_output(i, column.shape(), &slots));
+      FindSlots(
+          {&pilots.flat<uint16_t>()(own[2]), &keys.flat<int64_t>()(own[3]), own[0], own[1], own[3]},
+          column.flat<int64_t>().data(), column.NumElements(), slots->flat<int64_t>().data());
+    }
+  }
+};
+
 // Takes columns of places in a block, and then the block.
 class BlockKernel : public BagsKernel {
  public:
@@ -190,6 +215,19 @@ REGISTER_OP("LightPush")
     .SetIsStateful()
     .SetShapeFn([](InferenceContext*) { return absl::OkStatus(); });
 
+// The arrays are an export's, but `layout` has a row for each column.
+REGISTER_OP("LightFindSlots")
+    .Input("columns: N * int64")
+    .Input("layout: int64")
+    .Input("pilots: uint16")
+    .Input("keys: int64")
+    .Attr("N: int >= 1")
+    .Output("slots: N * int64")
+    .SetShapeFn([](InferenceContext* c) {
+      for (int i = 0; i < c->num_outputs(); ++i) c->set_output(i, c->input(i));
+      return absl::OkStatus();
+    });
+
 LIGHT_BAGS_OP("LightBlockLookup")
     .Input("block: float")
     .Attr("tables: list(int)")
@@ -206,6 +244,7 @@ LIGHT_BAGS_OP("LightBlockGradient")
 
 REGISTER_KERNEL_BUILDER(Name("LightPull").Device(tf::DEVICE_CPU), PullOp);
 REGISTER_KERNEL_BUILDER(Name("LightPush").Device(tf::DEVICE_CPU), PushOp);
+REGISTER_KERNEL_BUILDER(Name("LightFindSlots").Device(tf::DEVICE_CPU), FindSlotsOp);
 REGISTER_KERNEL_BUILDER(Name("LightBlockLookup").Device(tf::DEVICE_CPU), BlockLookupOp);
 REGISTER_KERNEL_BUILDER(Name("LightBlockGradient").Device(tf::DEVICE_CPU), BlockGradientOp);
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-READ_BYTES = 1 << 20
-"""pyarrow asks for a chunk up to this size at once, and for a larger one piece by piece."""
+from light.data.stores import paths, request_size
+
+_LOCAL_BUFFER, _REMOTE_BUFFER = 128 << 10, 1 << 20  # bytes, for each column
 _GAP = 16 << 10  # bytes nobody asked for that cost less than another request
 
 
@@ -15,8 +16,10 @@ class Chunks:
 
     closed = False
 
-    def __init__(self, stream: io.RawIOBase, request_size: int) -> None:
-        self._stream, self._request_size = stream, request_size
+    def __init__(self, url: str, stream: io.RawIOBase) -> None:
+        self._stream, self._request_size = stream, request_size(url)
+        self.buffer_size = _LOCAL_BUFFER if paths.is_local(url) else _REMOTE_BUFFER
+        """pyarrow asks for a chunk up to this size at once, and for a larger one piece by piece."""
         self.seek, self.tell = stream.seek, stream.tell
         self._ends: dict[int, int] = {}  # of the request to make, by the start of its first chunk
         self._start, self._held = 0, pa.py_buffer(b"")
@@ -25,7 +28,7 @@ class Chunks:
         """These bytes will be asked for, in this order."""
         self._ends, first, end = {}, 0, None
         for chunk in chunks:
-            if len(chunk) > READ_BYTES:
+            if len(chunk) > self.buffer_size:
                 end = None
                 continue
             near = end is not None and 0 <= chunk.start - end <= _GAP

@@ -11,19 +11,20 @@ import pyarrow.parquet as pq
 from light.data.faults import DamageError, damage_at, report
 from light.data.formats import arrow_types
 from light.data.formats.arrow_types import Wanted
-from light.data.formats.chunks import READ_BYTES, Chunks
+from light.data.formats.chunks import Chunks
 from light.data.formats.table_file import PIECE_VALUES, Batches, TableFile
 from light.data.sharding import SCALE
-from light.data.stores import request_size
+
+_ENOUGH_ROWS = 4096  # in a batch, to hide what each column costs; a longer one mostly takes memory
 
 
 class ParquetFile(TableFile):
     def __init__(self, url: str, stream: io.RawIOBase, skip_corrupt: bool = False) -> None:
-        self._skip, self._chunks = skip_corrupt, Chunks(stream, request_size(url))
+        self._skip, self._chunks = skip_corrupt, Chunks(url, stream)
         with damage_at(url, f"footer at offset {stream.seek(0, io.SEEK_END)}"):
             self._file = pq.ParquetFile(
                 self._chunks,
-                buffer_size=READ_BYTES,
+                buffer_size=self._chunks.buffer_size,
                 pre_buffer=False,
                 page_checksum_verification=True,
                 coerce_int96_timestamp_unit="us",  # nanoseconds reach only from 1677 to 2262
@@ -84,6 +85,7 @@ class ParquetFile(TableFile):
         chunks = list(map(group.column, indices))
         values = sum(chunk.num_values for chunk in chunks)
         size = max(1, PIECE_VALUES * group.num_rows // max(values, 8 * group.num_rows))
+        size = min(size, max(size // 2, _ENOUGH_ROWS))
         self._chunks.expect(map(_extent, chunks))
         with damage_at(self.url, f"row group {index} at offset {_extent(group.column(0)).start}"):
             rows = 0
