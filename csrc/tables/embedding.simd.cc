@@ -86,12 +86,9 @@ void UpdateRows(const Optimizer& optimizer, RowState table, const MergedRows& me
 void UpdateKeyedRows(const Optimizer& optimizer, float* const* rows, const float* gradients,
                      int64_t count, int64_t dim) {
   const Optimizer o = optimizer;
-  const auto fetch = [=](int64_t i) {
-    if (rows[i]) Prefetch(rows[i], (2 + o.adam) * dim);
-  };
-  Pipeline(count, fetch, [=](int64_t i) {
+  for (int64_t i = 0; i < count; ++i) {
     if (rows[i]) Update(o, {rows[i], rows[i] + dim, rows[i] + 2 * dim}, gradients + i * dim, dim);
-  });
+  }
 }
 
 }  // namespace light::LIGHT_ISA

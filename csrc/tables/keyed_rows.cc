@@ -12,7 +12,6 @@ namespace {
 constexpr int64_t kChunkBytes = 32 << 20;  // at most
 constexpr int64_t kHugeFrom = 4 << 20;     // bytes; a smaller table would leave huge pages empty
 constexpr int64_t kAhead = 24;             // keys whose slots are on their way from memory
-constexpr int64_t kTile = 512;             // keys whose headers stay in cache between two passes
 
 }  // namespace
 
@@ -20,22 +19,6 @@ KeyedRows::KeyedRows(int64_t width)
     : width_(width), shift_(63 - __builtin_clzll(kChunkBytes / record_bytes())) {
   mask_ = (1u << shift_) - 1;
   floats_start_ = sizeof(RowHeader) << shift_;
-}
-
-// The first pass takes each likely row on trust and fetches its header, which the second checks.
-void KeyedRows::Find(const int64_t* keys, int64_t count, uint32_t* rows) const {
-  for (int64_t i = 0; i < std::min(kAhead, count); ++i) index_.Prefetch(keys[i]);
-  for (int64_t begin = 0; begin < count; begin += kTile) {
-    const int64_t end = std::min(begin + kTile, count);
-    for (int64_t i = begin; i < end; ++i) {
-      if (i + kAhead < count) index_.Prefetch(keys[i + kAhead]);
-      rows[i] = index_.Find(keys[i], [](uint32_t) { return true; });
-      if (rows[i] != kNoRow) __builtin_prefetch(&header(rows[i]));
-    }
-    for (int64_t i = begin; i < end; ++i) {
-      if (rows[i] != kNoRow && header(rows[i]).key != keys[i]) rows[i] = Find(keys[i]);
-    }
-  }
 }
 
 uint32_t KeyedRows::Find(int64_t key) const {

@@ -31,9 +31,25 @@ class KeyedRows {
 
   explicit KeyedRows(int64_t width);
 
-  // The row of each key, or kNoRow.
-  void Find(const int64_t* keys, int64_t count, uint32_t* rows) const;
-  uint32_t Find(int64_t key) const;
+  uint32_t Find(int64_t key) const;  // kNoRow if it has none
+
+  // Calls `visit(i, the row of keys[i] or kNoRow)` in order, once the row's header and first so
+  // many floats have been fetched from memory. `visit` may add a row for its key.
+  template <typename Visit>
+  void FindEach(const int64_t* keys, int64_t count, int64_t fetched, Visit visit) const {
+    constexpr int64_t kAhead = 16;  // keys between one stage and the next
+    uint32_t likely[kAhead];
+    for (int64_t i = -2 * kAhead; i < count; ++i) {
+      uint32_t& row = likely[i & (kAhead - 1)];
+      if (i >= 0) visit(i, row == kNoRow || header(row).key == keys[i] ? row : Find(keys[i]));
+      if (i + 2 * kAhead < count) index_.Prefetch(keys[i + 2 * kAhead]);
+      if (i + kAhead < 0 || i + kAhead >= count) continue;
+      row = index_.Find(keys[i + kAhead], [](uint32_t) { return true; });
+      if (row == kNoRow) continue;
+      __builtin_prefetch(&header(row));
+      for (int64_t at = 0; at < fetched; at += 16) __builtin_prefetch(floats(row) + at);
+    }
+  }
 
   uint32_t Add(const RowHeader& header);  // of a key that has no row; its floats are zero
   void Remove(uint32_t row);

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
 namespace light {
 namespace {
 
-constexpr int64_t kAhead = 16;  // rows on their way from memory at any time
+constexpr int64_t kTile = 256;  // rows that stay in cache from when they are found to their update
 
 // A full table evicts one row in so many at once, so that each pass over it is paid for.
 constexpr int64_t kEvictedShare = 16;
@@ -17,49 +16,40 @@ constexpr int64_t kMeetingsAHalving = 32;
 // Keys that may wait for a row: so many for each row, or the least number if that is more.
 constexpr int64_t kWaitingARow = 4, kLeastWaiting = 1 << 20;
 
-void Prefetch(const KeyedRows& table, uint32_t row, int64_t floats) {
-  if (row == kNoRow) return;
-  asm volatile("");  // or GCC finds that this function has no effect, and drops the calls
-  for (int64_t i = 0; i < floats; i += 16) __builtin_prefetch(table.floats(row) + i);
-}
-
 }  // namespace
 
 void KeyedTable::Pull(const int64_t* keys, int64_t count, const uint32_t* seed, float* weights,
                       char* present) const {
-  const int64_t dim = format_.dim, fetched = seed ? rows.width() : dim;
-  std::vector<uint32_t> found(count + kAhead, kNoRow);
-  rows.Find(keys, count, found.data());
-  for (int64_t i = 0; i < kAhead; ++i) Prefetch(rows, found[i], fetched);
-  for (int64_t i = 0; i < count; ++i, weights += dim) {
-    Prefetch(rows, found[i + kAhead], fetched);
-    present[i] = found[i] != kNoRow;
-    if (present[i] && !(seed && IsDropped(keys[i], *seed))) {
-      ReadWeights(found[i], weights);
-      continue;
+  const int64_t dim = format_.dim;
+  rows.FindEach(keys, count, dim, [&](int64_t i, uint32_t row) {
+    present[i] = row != kNoRow;
+    if (row != kNoRow && !(seed && IsDropped(keys[i], *seed))) {
+      return ReadWeights(row, weights + i * dim);
     }
-    std::fill_n(weights, dim, 0.f);
-    if (seed && !present[i] && keys[i] >= 0) {
+    std::fill_n(weights + i * dim, dim, 0.f);
+    if (seed && row == kNoRow && keys[i] >= 0) {
       present[i] =
           config_.min_count == 1 || Meetings(waiting.Find(keys[i])) + 1 >= config_.min_count;
     }
-  }
+  });
 }
 
 void KeyedTable::Push(const int64_t* keys, const int32_t* times, const float* gradients,
                       int64_t count, uint32_t seed, const Optimizer& optimizer) {
-  std::vector<uint32_t> found(count);
-  std::vector<float*> updated(count);
-  rows.Find(keys, count, found.data());
-  for (int64_t i = 0; i < count; ++i) {
-    if (keys[i] < 0) continue;
-    time.met += times[i];
-    const uint32_t row = found[i] != kNoRow ? found[i] : Admit(keys[i], times[i]);
-    if (row == kNoRow) continue;
-    Touch(row, times[i]);
-    if (!IsDropped(keys[i], seed)) updated[i] = rows.floats(row);
-  }
-  LIGHT_SIMD(UpdateKeyedRows)(optimizer, updated.data(), gradients, count, format_.dim);
+  const auto update = LIGHT_SIMD(UpdateKeyedRows);
+  const int64_t dim = format_.dim;
+  float* tile[kTile];
+  rows.FindEach(keys, count, rows.width(), [&](int64_t i, uint32_t row) {
+    if (keys[i] >= 0) {
+      time.met += times[i];
+      if (row == kNoRow) row = Admit(keys[i], times[i]);
+    }
+    if (row != kNoRow) Touch(row, times[i]);
+    const int64_t at = i % kTile;
+    tile[at] = row == kNoRow || IsDropped(keys[i], seed) ? nullptr : rows.floats(row);
+    if (at + 1 == kTile || i + 1 == count)
+      update(optimizer, tile, gradients + (i - at) * dim, at + 1, dim);
+  });
 
   const uint64_t period = kMeetingsAHalving * std::min(config_.max_rows, MostWaiting());
   if (time.met >= period) ++time.clock.halvings, time.met = 0;
@@ -87,7 +77,7 @@ void KeyedTable::Trim(KeyedRows& all, int64_t most, const KeyedRows::Worth& wort
   if (all.size() > most) all.KeepBest(most - most / kEvictedShare, salt, worth);
 }
 
-bool KeyedTable::IsDropped(int64_t key, uint32_t seed) const {
+inline bool KeyedTable::IsDropped(int64_t key, uint32_t seed) const {
   return DropoutHash(key, seed) < config_.threshold;
 }
 
@@ -116,7 +106,7 @@ uint32_t KeyedTable::Admit(int64_t key, int64_t times) {
 }
 
 // Brings a row up to the table's clock, and counts its uses.
-void KeyedTable::Touch(uint32_t row, int64_t times) {
+inline void KeyedTable::Touch(uint32_t row, int64_t times) {
   rows.BeforeChange(row);
   RowHeader& header = rows.header(row);
   if (const uint8_t missed = time.clock.decays - header.clock.decays) {
@@ -147,7 +137,7 @@ void KeyedTable::Decay(const float* row, uint8_t decays, int64_t floats, float* 
   for (int64_t i = 0; i < floats; ++i) out[i] = row[i] * factor;
 }
 
-float KeyedTable::Uses(const RowHeader& header) const {
+inline float KeyedTable::Uses(const RowHeader& header) const {
   const uint16_t missed = time.clock.halvings - header.clock.halvings;
   return missed ? std::ldexp(header.uses, -missed) : header.uses;
 }

@@ -5,7 +5,6 @@
 #include <map>
 #include <mutex>
 #include <numeric>
-#include <optional>
 
 #include "base/bytes.h"
 #include "base/error.h"
@@ -115,16 +114,17 @@ void KeyedTables::Pull(const std::vector<KeyColumn>& columns, const uint32_t* se
     own.at(column.table).push_back(column);
     work[column.table] += column.size;
   }
-  std::vector<std::optional<Numbering<int64_t>>> distinct(count());
+  std::vector<std::vector<int64_t>> distinct(count());
   std::fill_n(sizes, count(), 0);
   ForEachTable(work, threads, [&](int64_t table) {
-    Numbering<int64_t>& numbering = distinct[table].emplace(work[table]);
+    Numbering<int64_t> numbering(work[table]);
     for (const KeyColumn& column : own[table]) {
       numbering.Number(
           column.size, [keys = column.keys](int64_t i) { return keys[i]; },
           [places = column.places](int64_t i, uint32_t number) { places[i] = number; });
     }
     sizes[table] = numbering.count();
+    distinct[table].assign(numbering.values(), numbering.values() + numbering.count());
   });
 
   std::vector<int64_t> starts(count());
@@ -137,7 +137,7 @@ void KeyedTables::Pull(const std::vector<KeyColumn>& columns, const uint32_t* se
     const int64_t start = starts[table], size = sizes[table];
     const uint32_t own_seed = seed ? SeedOf(table, *seed) : 0;
     std::vector<char> present(size);
-    std::copy_n(distinct[table]->values(), size, block.keys + start);
+    std::copy_n(distinct[table].data(), size, block.keys + start);
     tables_[table].Pull(block.keys + start, size, seed ? &own_seed : nullptr,
                         block.weights + start * dim_, present.data());
     int32_t* const times = block.times + start;

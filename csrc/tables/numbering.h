@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 namespace light {
@@ -10,7 +11,7 @@ namespace light {
 template <typename Value>
 class Numbering {
  public:
-  explicit Numbering(int64_t most) : values_(most + 2) {
+  explicit Numbering(int64_t most) : values_(new Value[most + 2]) {
     while ((int64_t{1} << (32 - shift_)) < 4 * most && shift_ > 0) --shift_;
     slots_.resize(int64_t{1} << (32 - shift_));
   }
@@ -18,7 +19,7 @@ class Numbering {
   // Calls `take(i, the number of value(i))` for each i below `size`.
   template <typename Get, typename Take>
   void Number(int64_t size, Get value, Take take) {
-    Value* const values = values_.data();
+    Value* const values = values_.get();
     uint32_t *const slots = slots_.data(), count = count_;
     const uint32_t mask = slots_.size() - 1, shift = shift_;
     for (int64_t i = 0; i < size; ++i) {
@@ -37,11 +38,11 @@ class Numbering {
   }
 
   int64_t count() const { return count_; }
-  const Value* values() const { return values_.data() + 1; }
+  const Value* values() const { return values_.get() + 1; }
 
  private:
   std::vector<uint32_t> slots_;  // indices into values_, or 0
-  std::vector<Value> values_;
+  std::unique_ptr<Value[]> values_;
   uint32_t count_ = 0, shift_ = 28;
 };
 
