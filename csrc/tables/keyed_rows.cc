@@ -16,10 +16,10 @@ constexpr int64_t kAhead = 24;             // keys whose slots are on their way 
 }  // namespace
 
 KeyedRows::KeyedRows(int64_t width)
-    : width_(width), shift_(63 - __builtin_clzll(kChunkBytes / record_bytes())) {
-  mask_ = (1u << shift_) - 1;
-  floats_start_ = sizeof(RowHeader) << shift_;
-}
+    : width_(width),
+      stride_((record_bytes() + 7) & -8),
+      shift_(63 - __builtin_clzll(kChunkBytes / stride_)),
+      mask_((1u << shift_) - 1) {}
 
 uint32_t KeyedRows::Find(int64_t key) const {
   return index_.Find(key, [&](uint32_t row) { return header(row).key == key; });
@@ -27,7 +27,7 @@ uint32_t KeyedRows::Find(int64_t key) const {
 
 uint32_t KeyedRows::Add(const RowHeader& added) {
   if (free_.empty()) {
-    if (end_ >> shift_ == chunks_.size()) chunks_.emplace_back(record_bytes() << shift_);
+    if (end_ >> shift_ == chunks_.size()) chunks_.emplace_back(stride_ << shift_);
     const bool turns_large = end_ == kHugeFrom / record_bytes();
     if (turns_large || (end_ && !(end_ & mask_))) chunks_[end_ >> shift_].PreferHuge();
     free_.push_back(end_++);
@@ -95,8 +95,7 @@ bool KeyedRows::TakeNextRows(int64_t bytes, std::string& records) {
 }
 
 void KeyedRows::Take(uint32_t row, std::string& records) {
-  records.append(reinterpret_cast<const char*>(&header(row)), sizeof(RowHeader));
-  records.append(reinterpret_cast<const char*>(floats(row)), width_ * sizeof(float));
+  records.append(Record(row), record_bytes());
   unread_[row] = false;
 }
 

@@ -35,19 +35,27 @@ class KeyedRows {
 
   // Calls `visit(i, the row of keys[i] or kNoRow)` in order, once the row's header and first so
   // many floats have been fetched from memory. `visit` may add a row for its key.
+  // `guesses`, if given, are rows to try before the index.
   template <typename Visit>
-  void FindEach(const int64_t* keys, int64_t count, int64_t fetched, Visit visit) const {
+  void FindEach(const int64_t* keys, const uint32_t* guesses, int64_t count, int64_t fetched,
+                Visit visit) const {
     constexpr int64_t kAhead = 16;  // keys between one stage and the next
     uint32_t likely[kAhead];
+    const auto is_guessed = [&](int64_t i) { return guesses && guesses[i] < end_; };
     for (int64_t i = -2 * kAhead; i < count; ++i) {
       uint32_t& row = likely[i & (kAhead - 1)];
-      if (i >= 0) visit(i, row == kNoRow || header(row).key == keys[i] ? row : Find(keys[i]));
-      if (i + 2 * kAhead < count) index_.Prefetch(keys[i + 2 * kAhead]);
+      if (i >= 0)
+        visit(i,
+              row == kNoRow || (header(row).key == keys[i] && keys[i] >= 0) ? row : Find(keys[i]));
+      if (i + 2 * kAhead < count && !is_guessed(i + 2 * kAhead))
+        index_.Prefetch(keys[i + 2 * kAhead]);
       if (i + kAhead < 0 || i + kAhead >= count) continue;
-      row = index_.Find(keys[i + kAhead], [](uint32_t) { return true; });
+      row = is_guessed(i + kAhead) ? guesses[i + kAhead]
+                                   : index_.Find(keys[i + kAhead], [](uint32_t) { return true; });
       if (row == kNoRow) continue;
-      __builtin_prefetch(&header(row));
-      for (int64_t at = 0; at < fetched; at += 16) __builtin_prefetch(floats(row) + at);
+      const char *first = Record(row), *last = first + sizeof(RowHeader) + 4 * fetched - 1;
+      for (; first < last; first += 64) __builtin_prefetch(first);
+      __builtin_prefetch(last);
     }
   }
 
@@ -59,12 +67,8 @@ class KeyedRows {
   // result depends on neither the rows' numbers nor the order in which they came.
   void KeepBest(int64_t kept, uint64_t salt, const Worth& worth);
 
-  RowHeader& header(uint32_t row) const {
-    return reinterpret_cast<RowHeader*>(Chunk(row))[row & mask_];
-  }
-  float* floats(uint32_t row) const {
-    return reinterpret_cast<float*>(Chunk(row) + floats_start_) + (row & mask_) * width_;
-  }
+  RowHeader& header(uint32_t row) const { return *reinterpret_cast<RowHeader*>(Record(row)); }
+  float* floats(uint32_t row) const { return reinterpret_cast<float*>(&header(row) + 1); }
   uint32_t end() const { return end_; }  // of the rows' numbers, among which some may be free
   int64_t size() const { return index_.size(); }
   int64_t width() const { return width_; }
@@ -85,12 +89,14 @@ class KeyedRows {
   void Load(const char* records, int64_t count);  // throws Error
 
  private:
-  char* Chunk(uint32_t row) const { return chunks_[row >> shift_].data(); }
+  char* Record(uint32_t row) const {
+    return chunks_[row >> shift_].data() + (row & mask_) * stride_;
+  }
   void Take(uint32_t row, std::string& records);
 
-  int64_t width_, floats_start_;
+  int64_t width_, stride_;
   uint32_t shift_, mask_, end_ = 0;
-  std::vector<Pages> chunks_;  // each has 2^shift_ headers, and then their floats
+  std::vector<Pages> chunks_;  // of 2^shift_ rows each
   std::vector<uint32_t> free_;
   KeyIndex index_;
 

@@ -19,10 +19,10 @@ constexpr int64_t kWaitingARow = 4, kLeastWaiting = 1 << 20;
 }  // namespace
 
 void KeyedTable::Pull(const int64_t* keys, int64_t count, const uint32_t* seed, float* weights,
-                      char* present) const {
+                      uint32_t* found, char* present) const {
   const int64_t dim = format_.dim;
-  rows.FindEach(keys, count, dim, [&](int64_t i, uint32_t row) {
-    present[i] = row != kNoRow;
+  rows.FindEach(keys, nullptr, count, dim, [&](int64_t i, uint32_t row) {
+    found[i] = row, present[i] = row != kNoRow;
     if (row != kNoRow && !(seed && IsDropped(keys[i], *seed))) {
       return ReadWeights(row, weights + i * dim);
     }
@@ -34,12 +34,13 @@ void KeyedTable::Pull(const int64_t* keys, int64_t count, const uint32_t* seed, 
   });
 }
 
-void KeyedTable::Push(const int64_t* keys, const int32_t* times, const float* gradients,
-                      int64_t count, uint32_t seed, const Optimizer& optimizer) {
+void KeyedTable::Push(const int64_t* keys, const uint32_t* found, const int32_t* times,
+                      const float* gradients, int64_t count, uint32_t seed,
+                      const Optimizer& optimizer) {
   const auto update = LIGHT_SIMD(UpdateKeyedRows);
   const int64_t dim = format_.dim;
   float* tile[kTile];
-  rows.FindEach(keys, count, rows.width(), [&](int64_t i, uint32_t row) {
+  rows.FindEach(keys, found, count, rows.width(), [&](int64_t i, uint32_t row) {
     if (keys[i] >= 0) {
       time.met += times[i];
       if (row == kNoRow) row = Admit(keys[i], times[i]);

@@ -37,11 +37,12 @@ class KeyedTable {
   // have one. With a `seed` the call is for training: then a key that the next push will admit is
   // present too, and id dropout gives zeros for some keys.
   void Pull(const int64_t* keys, int64_t count, const uint32_t* seed, float* weights,
-            char* present) const;
+            uint32_t* found, char* present) const;
 
   // Counts distinct keys as met `times` each, admits, updates and evicts. Skips negative keys.
-  void Push(const int64_t* keys, const int32_t* times, const float* gradients, int64_t count,
-            uint32_t seed, const Optimizer& optimizer);
+  // `found` is null, or the rows that `Pull` found, which spares looking for them again.
+  void Push(const int64_t* keys, const uint32_t* found, const int32_t* times,
+            const float* gradients, int64_t count, uint32_t seed, const Optimizer& optimizer);
 
   void ReadWeights(uint32_t row, float* weights) const;  // with the decays that it has missed
   void EvictIfFull();

@@ -130,7 +130,7 @@ void KeyedTables::Pull(const std::vector<KeyColumn>& columns, const uint32_t* se
   std::vector<int64_t> starts(count());
   std::exclusive_scan(sizes, sizes + count(), starts.begin(), int64_t{1});
   const PulledRows block = allocate(starts.back() + sizes[count() - 1]);
-  block.keys[0] = -1, block.times[0] = 0;
+  block.keys[0] = -1, block.times[0] = 0, block.found[0] = kNoRow;
   std::fill_n(block.weights, dim_, 0.f);
   const std::shared_lock lock(mutex_);
   ForEachTable({sizes, sizes + count()}, threads, [&](int64_t table) {
@@ -139,7 +139,7 @@ void KeyedTables::Pull(const std::vector<KeyColumn>& columns, const uint32_t* se
     std::vector<char> present(size);
     std::copy_n(distinct[table].data(), size, block.keys + start);
     tables_[table].Pull(block.keys + start, size, seed ? &own_seed : nullptr,
-                        block.weights + start * dim_, present.data());
+                        block.weights + start * dim_, block.found + start, present.data());
     int32_t* const times = block.times + start;
     std::fill_n(times, size, 0);
     for (const KeyColumn& column : own[table]) {
@@ -172,9 +172,9 @@ void KeyedTables::PushTable(int64_t table, const PushedRows& pushed,
                             const Optimizer& optimizer) {
   if (pushed.blocks == 1) {
     const int64_t start = starts[table];
-    return tables_[table].Push(pushed.keys + start, pushed.times + start,
-                               pushed.gradients + start * dim_, pushed.sizes[table], seed,
-                               optimizer);
+    return tables_[table].Push(pushed.keys + start, pushed.found ? pushed.found + start : nullptr,
+                               pushed.times + start, pushed.gradients + start * dim_,
+                               pushed.sizes[table], seed, optimizer);
   }
   int64_t most = 0;
   for (size_t run = table; run < starts.size(); run += count()) most += pushed.sizes[run];
@@ -193,7 +193,7 @@ void KeyedTables::PushTable(int64_t table, const PushedRows& pushed,
         });
   }
   LIGHT_SIMD(AddToRows)(entries.data(), entries.size(), sums.data(), dim_);
-  tables_[table].Push(distinct.values(), times.data(), sums.data(), distinct.count(), seed,
+  tables_[table].Push(distinct.values(), nullptr, times.data(), sums.data(), distinct.count(), seed,
                       optimizer);
 }
 

@@ -27,8 +27,9 @@ struct KeyColumn {
 // The distinct keys of a batch, table after table. The first row belongs to no key, and is zero.
 struct PulledRows {
   int64_t* keys;
-  int32_t* times;  // that each came in the batch
-  float* weights;  // [keys, dim]
+  int32_t* times;   // that each came in the batch
+  float* weights;   // [keys, dim]
+  uint32_t* found;  // each key's row in its table, or kNoRow
 };
 
 // The gradients of the blocks of one or more workers, one after another.
@@ -38,6 +39,7 @@ struct PushedRows {
   const float* gradients;
   const int64_t* sizes;  // [blocks, tables]
   int64_t blocks;
+  const uint32_t* found;  // may be null; only that of a single block is used
 };
 
 class KeyedTables {

@@ -57,7 +57,7 @@ class KeyedTables(Table):
         if in_save_context():
             raise InputError(ONLY_IN_JOBS)
         columns = list(map(flat, ids.values()))
-        weights, keys, times, sizes, places = kernels.light_pull(
+        weights, keys, times, sizes, found, places = kernels.light_pull(
             columns,
             training.seed if training else -1,
             id=self._core.id,
@@ -67,7 +67,7 @@ class KeyedTables(Table):
         if training:
             training.tape.watch(weights)
         own = {name: like(ids[name], each) for name, each in zip(ids, places, strict=True)}
-        return PulledBlock(own, self.columns, form, weights, keys, times, sizes)
+        return PulledBlock(own, self.columns, form, weights, keys, times, sizes, found)
 
     def use(self, optimizer: RowOptimizer) -> None:
         self._adam = optimizer.kind == "adam"
@@ -77,7 +77,7 @@ class KeyedTables(Table):
         kernels.light_push(*gradient, seed, tf.stack(update), id=self._core.id, adam=self._adam)
 
     def to_tensors(self, gradient: KeyedGradient, form: Form) -> list[tf.Tensor]:
-        return list(gradient)
+        return list(gradient[:-1])
 
     def from_tensors(self, tensors: Sequence[tf.Tensor]) -> KeyedGradient:
         return KeyedGradient(*tensors)

@@ -19,6 +19,7 @@ class KeyedGradient(NamedTuple):
     keys: tf.Tensor  # [rows]
     times: tf.Tensor  # [rows], that each key came in its batch
     sizes: tf.Tensor  # [blocks * tables], each table's share of the rows
+    found: tf.Tensor = ()  # for one block, where its rows were, which spares a second search
 
 
 @dataclass
@@ -34,7 +35,8 @@ class PulledBlock(Block):
     row_keys: tf.Tensor
     times: tf.Tensor = None
     sizes: tf.Tensor = None
-    """Only a block that can be pushed has these two."""
+    found: tf.Tensor = None
+    """Only a block that can be pushed has these three."""
 
     def __post_init__(self) -> None:
         self.watched = [self.weights]
@@ -49,4 +51,4 @@ class PulledBlock(Block):
     def gradient(self, of_watched: Sequence[Any]) -> KeyedGradient:
         (values,) = of_watched
         values = tf.zeros_like(self.weights) if values is None else tf.convert_to_tensor(values)
-        return KeyedGradient(values, self.row_keys, self.times, self.sizes)
+        return KeyedGradient(values, self.row_keys, self.times, self.sizes, self.found)

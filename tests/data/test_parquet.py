@@ -184,7 +184,8 @@ def test_small_neighbouring_chunks_come_in_one_request():
         (99_000, 99_500),
         (1 << 20, 3 << 20),
     ]
-    chunks = Chunks(Stream(data), request_size=4000)
+    chunks = Chunks("file", Stream(data))
+    chunks._request_size = 4000
     chunks.expect(range(*extent) for extent in extents)
     for start, stop in [*extents, (50, 60), (len(data) - 5, len(data) + 5)]:
         chunks.seek(start)

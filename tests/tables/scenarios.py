@@ -85,14 +85,14 @@ def chunks_of(tables):
 
 
 def push(tables, blocks, adam=False, threads=1):
-    """Each block is its keys, times, gradients and sizes."""
+    """Each block is its keys, times, gradients, sizes and rows found."""
     joined = [np.concatenate(part) for part in zip(*blocks, strict=True)]
     tables.push(*joined, 0, adam, [1, RATE, EPSILON, *BETAS], threads)
 
 
 def train_on(tables, keys, dim, threads=1):
-    _, distinct, times, _, sizes = tables.pull([(0, keys)], 0, threads)
-    push(tables, [(distinct, times, np.repeat(distinct % 7 - 3.0, dim), sizes)], threads=threads)
+    _, distinct, times, _, *rest = tables.pull([(0, keys)], 0, threads)
+    push(tables, [(distinct, times, np.repeat(distinct % 7 - 3.0, dim), *rest)], threads=threads)
 
 
 def exported(tables, table):
@@ -124,7 +124,9 @@ def against_dictionaries(seed):
             (random.integers(len(plain)), universe[np.int64(len(universe) ** random.random(n)) - 1])
             for n in sizes
         ]
-        places, keys, times, weights, sizes = tables.pull(columns, 0 if training else None, 2)
+        places, keys, times, weights, sizes, found = tables.pull(
+            columns, 0 if training else None, 2
+        )
         weights = weights.reshape(-1, dim)
         assert keys[0] == -1 and not weights[0].any()
         for (table, column), own in zip(columns, places, strict=True):
@@ -133,7 +135,8 @@ def against_dictionaries(seed):
             np.testing.assert_array_equal(keys[own[own >= 0]], column[own >= 0])
             rows = np.reshape([row for row in expected if row is not None], (-1, dim))
             np.testing.assert_allclose(weights[own[own >= 0]], rows, rtol=2e-3, atol=2e-5)
-        return columns, (keys, times, np.float32(random.normal(size=weights.shape)), sizes)
+        found = random.permutation(found) if random.random() < 0.3 else found  # only guesses
+        return columns, (keys, times, np.float32(random.normal(size=weights.shape)), sizes, found)
 
     for turn in range(25):
         pull(training=False)
@@ -142,7 +145,7 @@ def against_dictionaries(seed):
         for number, table in enumerate(plain):
             met = [k for columns, _ in pulled for t, keys in columns if t == number for k in keys]
             sums = Counter()
-            for _, (keys, _, gradients, sizes) in pulled:
+            for _, (keys, _, gradients, sizes, _) in pulled:
                 for at in range(sizes[:number].sum(), sizes[: number + 1].sum()):
                     sums[keys[at]] += gradients[at]
             table.push(Counter(int(key) for key in met if key >= 0), sums)

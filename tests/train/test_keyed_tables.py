@@ -1,6 +1,7 @@
 """Keyed tables through the trainer, the export and the commands."""
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,8 +15,13 @@ import tensorflow as tf
 import light
 from light import job as jobs
 from light.errors import InputError
+from light.export.describing import describe_job
+from light.export.saving import save
 from light.job.schema import KEYS
+from light.logs.batching import Rows
+from light.logs.columns import Columns
 from light.train import memory, weights
+from light.train.trainer import Trainer
 from tests.train.test_checkpoints import At
 from tests.weights import assert_same, keyed_rows
 
@@ -175,3 +181,22 @@ def test_an_export_holds_only_rows_that_exist_and_loads_without_light(small_job,
     rows.write_bytes(b"x" + rows.read_bytes()[1:])
     with pytest.raises(InputError, match="is damaged(.|\n)*checksum"):
         light.predict.predict(export, job.data.train, tmp_path / "scores")
+
+
+def test_an_export_past_two_gigabytes(small_job, tmp_path):
+    job = with_users(small_job, np.arange(9))
+    job.model.dim, job.features = 1024, {"user": job.features["user"]}
+    step, ids = Trainer(job).step, np.arange(520_000)
+    train = tf.function(step.train, autograph=False)
+    for part in np.split(ids, 40):
+        keys = light.ops.hash_bucket(part, KEYS)
+        train(Rows({"user": keys}, None, tf.constant(part % 2, tf.float32)))
+    manifest = describe_job(job, Columns(text=[], complete=[]), "run", 1)
+    save(step.model, manifest, tmp_path / "1")
+    assert max(file.stat().st_size for file in (tmp_path / "1/variables").iterdir()) > 2**31
+    some = ids[::499]
+    expected = tf.sigmoid(step.model({"user": light.ops.hash_bucket(some, KEYS)}))
+    serve = tf.saved_model.load(tmp_path / "1").signatures["serving_default"]
+    np.testing.assert_allclose(serve(user=tf.constant(some))["score"], expected, atol=1e-5)
+    assert np.ptp(expected) > 1e-3
+    shutil.rmtree(tmp_path / "1")

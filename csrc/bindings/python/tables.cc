@@ -48,23 +48,26 @@ py::tuple Pull(const KeyedTables& tables, const std::vector<std::pair<int, Array
   std::vector<int64_t> keys, sizes(tables.count());
   std::vector<int32_t> times;
   std::vector<float> weights;
+  std::vector<uint32_t> found;
   {
     const py::gil_scoped_release released;
-    tables.Pull(columns, seed ? &*seed : nullptr, OwnThreads(threads), sizes.data(),
-                [&](int64_t n) {
-                  keys.resize(n), times.resize(n), weights.resize(n * tables.dim());
-                  return PulledRows{keys.data(), times.data(), weights.data()};
-                });
+    tables.Pull(
+        columns, seed ? &*seed : nullptr, OwnThreads(threads), sizes.data(), [&](int64_t n) {
+          keys.resize(n), times.resize(n), found.resize(n), weights.resize(n * tables.dim());
+          return PulledRows{keys.data(), times.data(), weights.data(), found.data()};
+        });
   }
   return py::make_tuple(places, ToArray(std::move(keys)), ToArray(std::move(times)),
-                        ToArray(std::move(weights)), ToArray(std::move(sizes)));
+                        ToArray(std::move(weights)), ToArray(std::move(sizes)),
+                        ToArray(std::move(found)));
 }
 
 void Push(KeyedTables& tables, const Array<int64_t>& keys, const Array<int32_t>& times,
-          const Array<float>& gradients, const Array<int64_t>& sizes, uint32_t seed, bool adam,
-          std::array<float, 5> s, int threads) {
-  const PushedRows pushed{keys.data(), times.data(), gradients.data(), sizes.data(),
-                          sizes.size() / tables.count()};
+          const Array<float>& gradients, const Array<int64_t>& sizes, const Array<uint32_t>& found,
+          uint32_t seed, bool adam, std::array<float, 5> s, int threads) {
+  const PushedRows pushed{
+      keys.data(), times.data(), gradients.data(), sizes.data(), sizes.size() / tables.count(),
+      found.data()};
   const py::gil_scoped_release released;
   tables.Push(pushed, seed, {adam, s[0], s[1], s[2], s[3], s[4]}, OwnThreads(threads));
 }

@@ -55,7 +55,7 @@ class PullOp : public TablesKernel {
       }
       const tf::Tensor& keys = context->input(i);
       columns.push_back({tables_[i], keys.NumElements(), keys.flat<int64_t>().data(),
-                         static_cast<int64_t*>(make(4 + i, keys.shape()))});
+                         static_cast<int64_t*>(make(5 + i, keys.shape()))});
     }
     const tf::Tensor& seed = context->input(tables_.size());
     TF_RETURN_IF_ERROR(CheckShape("seed", seed, {}));
@@ -64,7 +64,8 @@ class PullOp : public TablesKernel {
                 static_cast<int64_t*>(make(3, {tables.count()})), [&](int64_t rows) {
                   return PulledRows{static_cast<int64_t*>(make(1, {rows})),
                                     static_cast<int32_t*>(make(2, {rows})),
-                                    static_cast<float*>(make(0, {rows, tables.dim()}))};
+                                    static_cast<float*>(make(0, {rows, tables.dim()})),
+                                    static_cast<uint32_t*>(make(4, {rows}))};
                 });
     return absl::OkStatus();
   }
@@ -81,8 +82,8 @@ class PushOp : public TablesKernel {
  private:
   absl::Status Run(tf::OpKernelContext* context, KeyedTables& tables) const override {
     const tf::Tensor &gradients = context->input(0), &keys = context->input(1),
-                     &times = context->input(2), &seed = context->input(4),
-                     &settings = context->input(5);
+                     &times = context->input(2), &found = context->input(4),
+                     &seed = context->input(5), &settings = context->input(6);
     const int64_t *sizes = context->input(3).flat<int64_t>().data(),
                   runs = context->input(3).NumElements();
     if (runs % tables.count() || std::any_of(sizes, sizes + runs, [](auto n) { return n < 0; })) {
@@ -96,7 +97,8 @@ class PushOp : public TablesKernel {
     TF_RETURN_IF_ERROR(CheckShape("settings", settings, {5}));
     const float* s = Floats(settings);
     tables.Push({keys.flat<int64_t>().data(), times.flat<int32_t>().data(), Floats(gradients),
-                 sizes, runs / tables.count()},
+                 sizes, runs / tables.count(),
+                 found.NumElements() == rows ? found.flat<uint32_t>().data() : nullptr},
                 seed.scalar<int64_t>()(), {adam_, s[0], s[1], s[2], s[3], s[4]},
                 ThreadsOf(context));
     return absl::OkStatus();
@@ -194,20 +196,22 @@ REGISTER_OP("LightPull")
     .Output("keys: int64")
     .Output("times: int32")
     .Output("sizes: int64")
+    .Output("found: uint32")
     .Output("places: N * int64")
     .SetIsStateful()
     .SetShapeFn([](InferenceContext* c) {
       TF_RETURN_IF_ERROR(MatrixOfWidth("dim")(c));
-      for (int i = 4; i < c->num_outputs(); ++i) c->set_output(i, c->input(i - 4));
+      for (int i = 5; i < c->num_outputs(); ++i) c->set_output(i, c->input(i - 5));
       return absl::OkStatus();
     });
 
-// `settings` are scale, rate, epsilon and the two betas.
+// `found` is the pull's, or empty. `settings` are scale, rate, epsilon and the two betas.
 REGISTER_OP("LightPush")
     .Input("gradients: float")
     .Input("keys: int64")
     .Input("times: int32")
     .Input("sizes: int64")
+    .Input("found: uint32")
     .Input("seed: int64")
     .Input("settings: float")
     .Attr("id: int")
