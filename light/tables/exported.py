@@ -8,7 +8,6 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from light.ops import segments
 from light.ops.bags import Ids, flat, like
 from light.ops.forms import Form
 from light.ops.library import kernels
@@ -40,9 +39,11 @@ def _find_slots(
     columns: list[tf.Tensor], layout: tf.Tensor, pilots: tf.Tensor, slot_keys: tf.Tensor
 ) -> list[tf.Tensor]:
     """All columns go together, so that their number does not add to that of the ops."""
-    keys, sizes = tf.concat(columns, 0), tf.concat(tf.shape_n(columns, tf.int64), 0)
+    keys, sizes = tf.concat(columns, 0), tf.concat(tf.shape_n(columns), 0)
     if len(columns) > 1:
-        layout = tf.gather(layout, segments.owners(segments.from_lengths(sizes)))
+        ends, places = (tf.expand_dims(x, 0) for x in (tf.cumsum(sizes), tf.range(tf.size(keys))))
+        layout = tf.gather(layout, tf.raw_ops.UpperBound(sorted_inputs=ends, values=places))
+        layout = tf.reshape(layout, [-1, 4])
     pilot_count, slot_count, first_pilot, first_slot = tf.unstack(layout, axis=1)
     pilot = tf.cast(tf.gather(pilots, first_pilot + keys % pilot_count), tf.int64)
     slot = first_slot + tf.bitwise.bitwise_xor(keys, pilot) % slot_count
