@@ -188,6 +188,7 @@ std::optional<double> ToNumber(string_view cell) {
     if (error == std::errc() && end == text.data() + text.size()) return value;
     return std::nullopt;
   };
+  if (cell.empty()) return NAN;
   if (const auto value = parse(cell)) return value;
   cell = Trimmed(cell);
   if (IsOneOf(cell, {"", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "?", "-"})) return NAN;

@@ -43,6 +43,11 @@ def as_text(array: pa.Array) -> pa.Array | None:
     return text
 
 
+def stored_bytes(text: pa.Array) -> bytes:
+    """Those of all cells in a row, and of any that a slice leaves out."""
+    return bytes(text.buffers()[2] or b"")
+
+
 def to_core(text: pa.Array) -> Strings:
     """Nulls become empty."""
     text = text.cast(pa.large_binary())
@@ -72,7 +77,7 @@ def split(text: pa.Array, format: ListFormat, checked: bool = True) -> pa.ListAr
 
 
 def without_zero_fractions(ids: pa.Array) -> pa.Array:
-    if ord(".") not in np.frombuffer(ids.buffers()[2] or b"", np.uint8):
+    if b"." not in stored_bytes(ids):
         return ids
     return from_core(core.without_zero_fractions(to_core(ids)), ids.type)
 

@@ -167,10 +167,11 @@ class CsvFile(TableFile):
         line, rest = self._layout.lines_before_data + 1, b""
         for block in self._blocks():
             is_last, block = not block, rest + block
-            lines, rest = _count_lines(block), b""
             escapes = b"\\" in block and b'\\"' in block  # a single byte is found far sooner
             odd = escapes or (b'"' in block and quoting.may_run_on(block))
-            batch = None if odd else self._parse(block)
+            batch, rest = None if odd else self._parse(block), b""
+            is_plain = batch is not None and b'"' not in block and b"\r" not in block
+            lines = len(batch) if is_plain else _count_lines(block)
             if batch is None or len(batch) != lines:
 
                 def damaged(
@@ -202,26 +203,27 @@ class CsvFile(TableFile):
         if not block:
             return pa.record_batch([pa.array([], pa.string())] * len(schema), schema=schema)
         try:
-            table = pacsv.read_csv(
-                pa.BufferReader(block),
-                pacsv.ReadOptions(
-                    use_threads=False, block_size=len(block) + 1, column_names=schema.names
-                ),
-                pacsv.ParseOptions(
-                    delimiter=self._layout.delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                ),
-                pacsv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=schema,
-                    null_values=["", r"\N"],
-                    strings_can_be_null=True,
-                ),
-            )
+            table = pacsv.read_csv(pa.BufferReader(block), *self._parser_options)
         except pa.ArrowInvalid:
             return None
-        return next(iter(table.combine_chunks().to_batches()), None)
+        return next(iter(table.to_batches()), None)  # the block size above makes it one
+
+    @cached_property
+    def _parser_options(self) -> tuple[Any, ...]:
+        return (
+            pacsv.ReadOptions(
+                use_threads=False, block_size=1 << 30, column_names=self._schema.names
+            ),
+            pacsv.ParseOptions(
+                delimiter=self._layout.delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pacsv.ConvertOptions(
+                check_utf8=False,
+                column_types=self._schema,
+                null_values=["", r"\N"],
+                strings_can_be_null=True,
+            ),
+        )
 
     @cached_property
     def _schema(self) -> pa.Schema:

@@ -46,25 +46,31 @@ class Lines:
 
     def blocks(self) -> Iterator[bytes]:
         """Blocks of text that each end in a newline."""
-        content, rest = unpacked(self._stream), b""
+        self._stream.seek(0)
+        is_plain = not codec_of(self._stream.read(4) or b"")
+        self._stream.seek(0)
+        content = (
+            self._stream if is_plain else unpacked(self._stream)
+        )  # pyarrow would copy it twice
+        buffer, held = bytearray(2 * BLOCK), 0
+        view = memoryview(buffer)
         while True:
             with damage_at(self._url, f"after offset {self._stream.tell()}"):
-                more = content.read(BLOCK)
+                more = content.readinto(view[held : held + BLOCK])
             if not more:
                 break
-            if self.newline == b"\r":
-                more = more.replace(b"\r", b"\n")
-            end = more.rfind(b"\n") + 1
-            if end:
-                yield b"".join([rest, memoryview(more)[:end]])
-            rest = more[end:] if end else rest + more
-            if len(rest) > BLOCK:
+            held += more
+            if end := buffer.rfind(self.newline, 0, held) + 1:
+                block = bytes(view[:end])
+                yield block.replace(b"\r", b"\n") if self.newline == b"\r" else block
+                view[: held - end], held = view[end:held], held - end
+            if held > BLOCK:
                 raise DamageError(
                     f"{self._url}, before offset {self._stream.tell()}: a row is longer than "
                     f"{BLOCK >> 20} MiB."
                 )
-        if rest:
-            yield rest + b"\n"
+        if held:
+            yield bytes(view[:held]) + b"\n"
 
 
 class _Borrowed(io.RawIOBase):

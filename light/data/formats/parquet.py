@@ -15,8 +15,6 @@ from light.data.formats.chunks import Chunks
 from light.data.formats.table_file import PIECE_VALUES, Batches, TableFile
 from light.data.sharding import SCALE
 
-_ENOUGH_ROWS = 4096  # in a batch, to hide what each column costs; a longer one mostly takes memory
-
 
 class ParquetFile(TableFile):
     def __init__(self, url: str, stream: io.RawIOBase, skip_corrupt: bool = False) -> None:
@@ -85,7 +83,6 @@ class ParquetFile(TableFile):
         chunks = list(map(group.column, indices))
         values = sum(chunk.num_values for chunk in chunks)
         size = max(1, PIECE_VALUES * group.num_rows // max(values, 8 * group.num_rows))
-        size = min(size, max(size // 2, _ENOUGH_ROWS))
         self._chunks.expect(map(_extent, chunks))
         with damage_at(self.url, f"row group {index} at offset {_extent(group.column(0)).start}"):
             rows = 0

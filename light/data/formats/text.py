@@ -55,6 +55,9 @@ class TextColumn:
     def _values(self, text: pa.Array, wanted: Wanted) -> pa.Array:
         """Core reads numbers and labels from text itself."""
         if wanted.value == "FLOAT":
+            with suppress(pa.ArrowInvalid):  # plain numbers are read sooner so
+                if not pc.is_nan(plain := text.cast(pa.float64())).true_count:
+                    return plain
             numbers, bad = cells.to_numbers(text)
             _refuse(text, _index(bad), "which is no number")
             return pa.array(numbers, mask=np.isnan(numbers))
@@ -85,7 +88,9 @@ class TextColumn:
     @cached_property
     def _mark(self) -> str | None:
         """The decimal mark of numbers that need rewriting; "" if none do, None if it is unclear."""
-        if _digits(self._first_rows) or not any_match(self._first_rows, r"\d[.,]\d"):
+        stored = cells.stored_bytes(self._first_rows)
+        has_mark = b"." in stored or b"," in stored  # far quicker than the pattern
+        if not (has_mark and any_match(self._first_rows, r"\d[.,]\d")):
             return ""
         numbers = cleaned(self._first_rows)
         if not all_match(numbers, r"^-?[1-9]\d{0,2}([.,]\d{3})?$|^0$"):
@@ -166,8 +171,9 @@ def _index(flags: np.ndarray) -> int:
 
 
 def _digits(text: pa.Array) -> bool:
-    """Far quicker than a pattern."""
-    return bool(pc.all(pc.ascii_is_decimal(text), min_count=0).as_py())
+    """Far quicker than a pattern. In these arrays an empty cell is null."""
+    stored = cells.stored_bytes(text)
+    return not stored or stored.isdigit()
 
 
 def first_match(text: pa.Array, pattern: str) -> int:
