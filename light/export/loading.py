@@ -1,4 +1,4 @@
-"""Loads an export for Light's own use, without reading its keyed tables into memory."""
+"""Loads an export for Light's own use, without reading its tables into memory."""
 
 from pathlib import Path
 from typing import Any

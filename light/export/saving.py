@@ -17,13 +17,13 @@ from light.ops.forms import stock_forms
 
 
 def save(model: ClickModel, manifest: Manifest, path: Path) -> None:
-    """Keyed tables are saved as empty variables, whose place the rows then take in the files."""
+    """Tables are saved as empty variables, whose place the rows then take in the files."""
     tables = model.encoder.tables
     arrays = {
         name: each for table in tables.values() for name, each in table.export_arrays().items()
     }
     root = tf.Module()
-    root.weights = [weight.value for weight in model.variables]
+    root.weights = [weight.value for weight in model.variables if weight is not model.encoder.table]
     root.tables = {
         name: tf.Variable(tf.zeros([0, *shape], dtype), False, shape=[None, *shape], name=name)
         for name, (dtype, shape, _) in arrays.items()
@@ -32,14 +32,13 @@ def save(model: ClickModel, manifest: Manifest, path: Path) -> None:
     path.mkdir(exist_ok=True)
     with ThreadPoolExecutor(1) as thread, stock_forms():  # for the user's own layers
         by_name = {stored_name("tables", name): array for name, array in arrays.items()}
-        entries = thread.submit(bundle.write_arrays, path / "rows", by_name) if arrays else None
+        entries = thread.submit(bundle.write_arrays, path / "rows", by_name)
         signatures = Signatures(model, manifest, sources)
         root.score_batch = signatures.score_batch
         functions = signatures.all()
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=None)
         tf.saved_model.save(root, str(path), functions, options)
-    if entries:
-        bundle.add_file(variables_prefix(path), path / "rows", entries.result())
+    bundle.add_file(variables_prefix(path), path / "rows", entries.result())
     manifest.write(path)
     _write_warmup(functions, manifest, path)
 

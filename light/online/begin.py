@@ -43,7 +43,7 @@ def from_run(trainer: Trainer) -> State | None:
         job=job,
         constants=trainer.constants,
         setup=setup,
-        seen_files=earlier.seen_files,
+        seen_files=earlier.files_dealt_with(),
         following=Progress(usual=usual),
     )
 

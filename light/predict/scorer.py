@@ -31,10 +31,11 @@ def export_scorer(export: Path, job: Job, features: Mapping[str, Any], splits: t
     except (OSError, tf.errors.OpError, RuntimeError, IndexError) as error:
         raise InputError(f"The export {export} is damaged: {light.data.explain(error)}") from None
     model = ClickModel(architecture(job))
-    if [weight.shape for weight in model.variables] == [weight.shape for weight in loaded.weights]:
-        for weight, exported in zip(model.variables, loaded.weights, strict=True):
+    stored = getattr(loaded, "tables", {})  # in format 1 the table is among the weights
+    weights = [each for each in model.variables if not stored or each is not model.encoder.table]
+    if [weight.shape for weight in weights] == [weight.shape for weight in loaded.weights]:
+        for weight, exported in zip(weights, loaded.weights, strict=True):
             weight.value.assign(exported)
-        stored = getattr(loaded, "tables", {})
         sources = {name: table.exported(stored) for name, table in model.encoder.tables.items()}
         fused = batch_scorer(
             job, lambda batch, at: model.call(model.pull(batch, sources=sources), at)

@@ -12,8 +12,9 @@ from light.ops.forms import Form
 from light.ops.lookup import Combine, lookup
 from light.ops.update import TableGradient, Update, Upstream, update_rows
 from light.tables.optimizer import RowOptimizer
-from light.tables.table import Block, Columns, Table, Training
+from light.tables.table import Block, Columns, Source, StreamedArray, Table, Training
 
+EXPORTED = "bucket_weights"
 _CHUNK = 1 << 16  # rows that are read at once, since a slice of a variable copies all of it
 
 
@@ -35,7 +36,7 @@ class HashedTable(Table):
         self.weights, (self._rows, self._dim) = weights, weights.shape
 
     def pull(self, ids: Mapping[str, Ids], form: Form, training: Training | None = None) -> Block:
-        return _View(self, ids, form, training)
+        return _View(self.weights, self.columns, ids, form, training)
 
     def use(self, optimizer: RowOptimizer) -> None:
         self._optimizer, self.variables = optimizer, {"weights": self.weights}
@@ -82,6 +83,14 @@ class HashedTable(Table):
                 values = tf.scatter_nd(stored["row"][:, None], stored[name], [len(rows), self._dim])
                 variable.scatter_update(tf.IndexedSlices(values, rows))
 
+    def export_arrays(self) -> dict[str, StreamedArray]:
+        pieces = (tf.gather(self.weights, rows).numpy() for rows in self._ranges())
+        return {EXPORTED: StreamedArray(tf.float32, (self._dim,), pieces)}
+
+    def exported(self, variables: Mapping[str, tf.Variable]) -> Source:
+        """Exports of format 1 have this table among the model's variables."""
+        return _Exported(variables[EXPORTED], self.columns) if EXPORTED in variables else self
+
     def _chunk(self, rows: tf.Tensor) -> bytes:
         """Only the rows that are not zero, counted from the first of these."""
         values = {name: tf.gather(v, rows).numpy() for name, v in self.variables.items()}
@@ -114,26 +123,42 @@ class LayerTable(HashedTable):
         super().__init__(weights, {})
 
     def pull(self, ids: Mapping[str, Ids], form: Form, training: Training | None = None) -> Block:
-        return _WholeView(self, ids, form, training)
+        return _WholeView(self.weights, self.columns, ids, form, training)
+
+
+class _Exported(Source):
+    def __init__(self, weights: tf.Variable, columns: Mapping[str, Part]) -> None:
+        self._weights, self.columns = weights, columns
+
+    def pull(self, ids: Mapping[str, Ids], form: Form, training: Training | None = None) -> Block:
+        # A variable's own gather would copy memory that it does not own.
+        weights = self._weights if form.fused else self._weights.read_value()
+        return _View(weights, self.columns, ids, form, training)
 
 
 class _View(Block):
     """In training the tape stops at each lookup's output, and `push` goes on from there."""
 
     def __init__(
-        self, table: HashedTable, ids: Mapping[str, Ids], form: Form, training: Training | None
+        self,
+        weights: tf.Variable,
+        parts: Mapping[str, Part],
+        ids: Mapping[str, Ids],
+        form: Form,
+        training: Training | None,
     ) -> None:
-        self._table, self.ids, self._form, self._training = table, ids, form, training
+        self._weights, self._parts, self.ids = weights, parts, ids
+        self._form, self._training = form, training
         self.watched = []
         self._lookups: list[tuple[list[Bags], bool]] = []
 
     def lookup(self, columns: Columns, combine: Combine) -> tf.Tensor:
-        bags = [Bags(ids, *self._table.columns[name]) for name, ids in columns]
+        bags = [Bags(ids, *self._parts[name]) for name, ids in columns]
         if self._training is None:
-            return lookup(self._table.weights, bags, combine, self._form)
+            return lookup(self._weights, bags, combine, self._form)
         tape, seed = self._training
         with tape.stop_recording():
-            output = lookup(self._table.weights, bags, combine, self._form, seed)
+            output = lookup(self._weights, bags, combine, self._form, seed)
         tape.watch(output)
         self.watched.append(output)
         self._lookups.append((bags, combine == "sum"))
@@ -146,20 +171,16 @@ class _View(Block):
             for (bags, summed), gradient in zip(self._lookups, of_watched, strict=True)
             if gradient is not None
         ]
-        return (
-            TableGradient(self._table.weights.shape[1], parts, self._training.seed)
-            if parts
-            else None
-        )
+        return TableGradient(self._weights.shape[1], parts, self._training.seed) if parts else None
 
 
 class _WholeView(_View):
-    def __init__(self, table: HashedTable, *arguments: Any) -> None:
-        super().__init__(table, *arguments)
-        self.watched = [table.weights]
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.watched = [self._weights]
 
     def gradient(self, of_watched: Sequence[Any]) -> TableGradient | None:
-        weights, (whole,) = self._table.weights, of_watched
+        weights, (whole,) = self._weights, of_watched
         if isinstance(whole, tf.IndexedSlices):
             return TableGradient.of_rows(weights, whole.indices, whole.values)
         if whole is None:

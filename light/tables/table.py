@@ -115,13 +115,13 @@ class Table(Source):
     def load(self, chunks: Iterable[bytes]) -> None:
         """Replaces its state by a snapshot's. Raises ValueError if that does not fit."""
 
+    @abstractmethod
     def export_arrays(self) -> dict[str, StreamedArray]:
-        """What an export must hold of it, beside the model's variables."""
-        return {}
+        """What an export holds of it."""
 
+    @abstractmethod
     def exported(self, variables: Mapping[str, tf.Variable]) -> Source:
         """Its stand-in in an export, given a variable for each of `export_arrays`."""
-        return self
 
     def growth(self) -> dict[str, tuple[int, int]]:
         """By feature, the rows and bytes of the parts that grow in training."""

@@ -51,10 +51,10 @@ class MemoryWatch:
         reserve = min(sum(sizes), RESERVE_BYTES) + LARGEST_TABLE_SHARE * max(sizes, default=0)
         return bool(sizes) and self._room() < reserve
 
-    def error(self, steps: int) -> InputError:
+    def error(self, job: Job, steps: int) -> InputError:
         growth = self._growth()
         name = max(growth, key=lambda name: growth[name][1])
-        rows, size = growth[name]
+        (rows, size), name = growth[name], job.column(name)
         return InputError(
             f"The tables have outgrown the run's memory, so it saved step {steps:,} and stopped. "
             f'The largest is that of "{name}", with {rows:,} rows in {_gib(size)}.\nSet '

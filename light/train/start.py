@@ -77,8 +77,9 @@ def new_state(
     found = gather_statistics(job, listing.train, earlier.setup.columns if earlier else None, scan)
     job, trained = found.job, seen_files.of_files(listing.train)
     if earlier:
-        listing.seen = _seen(listing.train, SeenFiles(trained), SeenFiles(earlier.seen_files))
-        trained += earlier.seen_files
+        before = earlier.files_dealt_with()
+        listing.seen = _seen(listing.train, SeenFiles(trained), SeenFiles(before))
+        trained += before
     holds_back = not job.train.epochs and not job.data.valid and listing.unseen
     held_back = _held_back(job, listing.unseen, found.rows) if holds_back else 0.0
     setup = Setup(

@@ -13,6 +13,7 @@ from light.logs.columns import Columns
 from light.logs.listing import Listing
 from light.logs.metrics import Metrics
 from light.logs.mixing import Mixing
+from light.logs.seen_files import SeenFiles
 from light.logs.shards import Pass
 from light.train.defaults import Constants
 from light.train.following import Progress
@@ -133,6 +134,15 @@ class State(BaseModel):
         if done and self.epochs[0].valid is None:  # too few requests to hold any back
             return True
         return self.best_epoch < done or done >= MAX_EPOCHS
+
+    def files_dealt_with(self) -> bytes:
+        """`seen_files` for a new run, to which rows that this one had yet to learn are new."""
+        seen, progress = SeenFiles(self.seen_files), self.following or Progress()
+        waiting = [case.piece for case in progress.doubtful]
+        for piece in *progress.admitted, *progress.missing, *waiting:
+            for record in seen.with_hash(bytes.fromhex(piece.digest)):
+                seen.remove(record)
+        return bytes(seen)
 
     def manifest(self) -> Manifest:
         return describe_job(self.job, self.setup.columns, self.setup.run, self.best_epoch)

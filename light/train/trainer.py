@@ -245,7 +245,7 @@ class Trainer:
             self.begin_save()
 
     def _refuse_to_grow(self) -> None:
-        raise self._memory.error(self.state.steps)
+        raise self._memory.error(self.job, self.state.steps)
 
     def _signals(self) -> Signals:
         due = time.monotonic() - self._saved_at >= self.job.train.checkpoint_seconds

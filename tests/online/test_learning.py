@@ -59,6 +59,17 @@ def test_stops_and_crashes_change_nothing(site, tmp_path):
     assert (site.metrics()["examples"], site.metrics()["files_learnt"]) == (8000, 4)
 
 
+def test_a_new_run_learns_the_file_that_the_earlier_one_had_not_finished(site, tmp_path):
+    for name in "abc":
+        site.deliver(name)
+    with site.follower() as run, pytest.raises(Preempted):
+        site.at_step(run, 27, partial(preempt, run))
+        run.poll()
+    with site.follower(tmp_path / "next", init_from=site.output) as heir:
+        heir.poll()
+        assert heir.state.examples == 4000
+
+
 def test_bad_files_never_reach_the_weights(site, tmp_path, messages):
     sound = [site.deliver(name) for name in ("b", "d", "z")]
     with site.follower(tmp_path / "clean") as clean:

@@ -64,7 +64,9 @@ def test_a_broken_version_is_not_served_until_it_is_mended(exports, folder):
     assert repository.current.number == 2
 
 
-@pytest.mark.parametrize("table", ["weights/1/", "tables/row_weights/"], ids=["hashed", "keyed"])
+@pytest.mark.parametrize(
+    "table", ["tables/bucket_weights/", "tables/row_weights/"], ids=["hashed", "keyed"]
+)
 def test_a_version_with_a_nan_in_a_table_is_not_served(folder, table):
     prefix = str(folder / "1/variables/variables")
     reader = tf.train.load_checkpoint(prefix)

@@ -1,9 +1,10 @@
 """Writes an archive of small runs, and holds the ways in which the tests take them further.
 
-    PYTHONPATH=RELEASE python tests/stored/runs.py tests/stored/format-N-runs.tar.xz
+    PYTHONPATH=RELEASE python tests/stored/runs.py tests/stored/format-N-runs.tar.xz [NAME ...]
 
-RELEASE is a built checkout of the release to store. It wrote format 1 at commit caff05e. This file
-uses only what the manual shows, so the same calls run on that release and on today's.
+RELEASE is a built checkout of the release to store. This file uses only what the manual shows, so
+the same calls run on that release and on today's. Format 1 is that of commit caff05e, and all its
+tables are hashed.
 
     log/, later/     the files that the runs have seen, and two that they have not
     rows.parquet     rows to score
@@ -36,15 +37,15 @@ LOG, LATER = "/proc/self/cwd/log", "/proc/self/cwd/later"
 PATIENCE = 90  # seconds
 
 PLAIN = {
-    "user_id": {"group": "user", "kind": "id", "buckets": 53},
+    "user_id": {"group": "user", "kind": "id"},
     "age": {"group": "user", "kind": "number"},
     "query": {"group": "context", "kind": "id", "buckets": 23},
     "hour": {"group": "context", "kind": "number"},
-    "item": {"group": "ad", "kind": "id", "buckets": 101},
-    "category": {"group": "ad", "kind": "id", "buckets": 23},
-    "tags": {"group": "ad", "kind": "ids", "buckets": 23, "length": 3},
+    "item": {"group": "ad", "kind": "id", "min_count": 2, "max_rows": 35},
+    "category": {"group": "ad", "kind": "id"},
+    "tags": {"group": "ad", "kind": "ids", "length": 3},
     "price": {"group": "ad", "kind": "number"},
-    "slot": {"group": "bias", "kind": "id", "buckets": 7},
+    "slot": {"group": "bias", "kind": "id"},
     "height": {"group": "bias", "kind": "number"},
 }
 HISTORY = {
@@ -302,13 +303,13 @@ def write_run(name):
             light.train.train(job_of(name, epochs=2, checkpoint_seconds=0), name)
 
 
-def write(archive):
+def write(archive, names):
     """Works in the current folder."""
     for day, folder in enumerate(["log", "log", "later", "later"], 1):
         write_file(f"{folder}/day-{day}.parquet", day, 120)
     write_file("rows.parquet", 5, 16)
     results = {}
-    for name in RUNS:
+    for name in names:
         write_run(name)
         shutil.rmtree(f"{name}/tensorboard")  # its files are named after the machine
         results[name] = {"stored": result_of(name)}
@@ -331,4 +332,4 @@ if __name__ == "__main__":
     target = Path(sys.argv[1]).resolve()
     print(f"Writing with {light.__file__}")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        write(target)
+        write(target, sys.argv[2:] or RUNS)

@@ -22,8 +22,11 @@ import tensorflow as tf
 import light
 from tests.stored import runs
 
-ARCHIVES = ["format-1-runs"]
-RUNS = [(archive, name) for archive in ARCHIVES for name in runs.RUNS]
+ARCHIVES = {
+    "format-1-runs": list(runs.RUNS),
+    "format-2-runs": ["pcdf-own-layers", "eta-following"],
+}
+RUNS = [(archive, name) for archive, names in ARCHIVES.items() for name in names]
 FIRST = ("format-1", "run")  # it came without its log
 EXPORTS = [FIRST, *RUNS]
 

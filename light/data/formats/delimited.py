@@ -170,8 +170,8 @@ class CsvFile(TableFile):
             escapes = b"\\" in block and b'\\"' in block  # a single byte is found far sooner
             odd = escapes or (b'"' in block and quoting.may_run_on(block))
             batch, rest = None if odd else self._parse(block), b""
-            is_plain = batch is not None and b'"' not in block and b"\r" not in block
-            lines = len(batch) if is_plain else _count_lines(block)
+            is_plain = b'"' not in block and b"\r" not in block
+            lines = len(batch) if batch is not None and is_plain else _count_lines(block)
             if batch is None or len(batch) != lines:
 
                 def damaged(

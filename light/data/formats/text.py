@@ -125,9 +125,10 @@ def _written_with(mark: str) -> str:
 
 def id_reading(first_rows: pa.Array) -> Callable[[pa.Array], pa.Array]:
     """How ids are read in a column that starts with these."""
-    if all_match(cleaned(first_rows), NUMBER):
+    if all(all_match(cleaned(part), NUMBER) for part in _head_first(first_rows)):
         return whole_numbers
-    return (lambda text: text) if any_match(first_rows, VERSION) else cells.without_zero_fractions
+    has_versions = b"." in cells.stored_bytes(first_rows) and any_match(first_rows, VERSION)
+    return (lambda text: text) if has_versions else cells.without_zero_fractions
 
 
 def whole_numbers(text: pa.Array) -> pa.Array:
@@ -182,8 +183,15 @@ def first_match(text: pa.Array, pattern: str) -> int:
 
 
 def any_match(text: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+    return any(pc.match_substring_regex(part, pattern).true_count for part in _head_first(text))
 
 
 def all_match(text: pa.Array, pattern: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(text, pattern), min_count=0).as_py())
+    return not any(
+        pc.match_substring_regex(part, pattern).false_count for part in _head_first(text)
+    )
+
+
+def _head_first(text: pa.Array) -> list[pa.Array]:
+    """A few cells mostly settle the question."""
+    return [text[:32], text[32:]] if len(text) > 1000 else [text]
