@@ -87,8 +87,9 @@ def test_a_run_that_outgrows_its_memory_saves_and_names_the_table(
 ):
     users = np.arange(2001)
     monkeypatch.setattr(memory, "CHECK_SECONDS", 0)
-    held = lambda watch: sum(size for _, size in watch._growth().values())  # noqa: E731
-    monkeypatch.setattr(memory.MemoryWatch, "_room", lambda watch: 160_000 - held(watch))
+    monkeypatch.setattr(
+        memory.MemoryWatch, "_room", lambda watch: 200_000 - 100 * watch._growth()["user"][0]
+    )
     with pytest.raises(InputError, match=r'that of "user", with [\d,]+ rows(.|\n)*user\.max_rows'):
         fit(with_users(small_job, users, epochs=1))
     loop = fit(with_users(small_job, users, epochs=1, max_rows=200))
