@@ -93,7 +93,7 @@ def random_record(rng):
         "s": some(lambda: rng.randbytes(rng.randrange(20))),
     }
     row = {name: value for name, value in row.items() if rng.random() < 0.8}
-    record = sequence_example(row, {"steps": [integers()[:3], integers()[:1]]})
+    record = sequence_example(row, {"sequence": [integers()[:3], integers()[:1]]})
     return mutate(rng, record + example({"i": 1}) * (rng.random() < 0.1))
 
 
@@ -127,8 +127,8 @@ def test_fuzzed_examples_parse_as_in_stock(tmp_path, isa):
     # Stock has no equal of these, so only the sanitizers judge them.
     others = [("i", "ID", "PADDED", {}), ("s", "ID", "PADDED", {}), ("f", "NUMBER", "PADDED", {})]
     others += [(n, "ID", "PADDED", {"width": 5, "keep": 5, "shared": True}) for n in "ifs"]
-    others += [("steps", "ID", "RAGGED", {"steps": True})]
-    others += [("steps", value, "RAGGED", {"or_sequence": True}) for value in ("ID", "NUMBER")]
+    others += [("sequence", "ID", "RAGGED", {"sequence": True})]
+    others += [("sequence", value, "RAGGED", {"or_sequence": True}) for value in ("ID", "NUMBER")]
     others += [(n, value, "PADDED", {"lenient": True}) for n in "fs" for value in ("ID", "NUMBER")]
     jobs = [(files, strict, 1, {"cycle_length": 1}, len(records)) for files in (path, alone)]
     grouped = {"group_by": "i", "on_corrupt": "skip"}

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 from pyarrow import fs
@@ -38,6 +39,11 @@ def _has_libhdfs() -> bool:
 
 
 def _connect_libhdfs(url: str | None) -> fs.FileSystem:
+    if _process_with_java() != os.getpid():
+        raise InputError(
+            "libhdfs cannot be used in a forked child, since Java's threads do not survive a fork. "
+            'Start the child with "spawn", or set LIGHT_HDFS_CLIENT=native.'
+        )
     with ExitStack() as undo:
         for name, value in _jvm_variables().items():
             if name in os.environ:
@@ -47,6 +53,12 @@ def _connect_libhdfs(url: str | None) -> fs.FileSystem:
             os.environ[name] = value
         # With zeros, the port comes from the URL and the replication from the site's settings.
         return fs.HadoopFileSystem(url or "default", port=0, replication=0, extra_conf=_SETTINGS)
+
+
+@cache
+def _process_with_java() -> int:
+    """The first to ask. A forked child inherits the answer."""
+    return os.getpid()
 
 
 def _jvm_variables() -> dict[str, str]:

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import light.data
-from light.data.stores import remote, urls
+from light.data.stores import hdfs, remote, urls
 from light.errors import InputError
 from tests.data.logs import write_rows
 
@@ -39,7 +39,11 @@ def records(tmp_path):
 
 def test_a_forked_child_reads_and_so_does_its_parent(store, records):
     file = store.write("forks/log", records.read_bytes())
-    subprocess.run([sys.executable, "-c", FORKS, file.url], check=True, timeout=120)
+    done = subprocess.run([sys.executable, "-c", FORKS, file.url], capture_output=True, timeout=120)
+    if file.url.startswith("hdfs:") and hdfs._has_libhdfs():
+        assert b"libhdfs cannot be used in a forked child" in done.stderr
+    else:
+        assert done.returncode == 0, done.stderr
 
 
 def test_a_panic_is_an_error_that_names_the_file(s3_folder, records, monkeypatch):
