@@ -50,7 +50,7 @@ def plot_headlines(results: Mapping[str, Iterable[Row]], path: Path) -> None:
     rows = {(suite, row.work): row for suite, each in results.items() for row in each}
     ratios, labels = [], []
     for row in (rows[key] for key in HEADLINES.values()):
-        fastest = min(list(row.rates)[1:], key=row.ratio)
+        fastest = min((name for name in row.rates if not name.startswith("Light")), key=row.ratio)
         ratios.append(row.ratio(fastest))
         labels.append(f"{ratios[-1]:.1f}x {fastest}")
     figure = Figure((9, 3.2), layout="constrained")
