@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from moto.server import ThreadedMotoServer
 
-from light.data.stores import File, filesystem
+from light.data.stores import File, filesystem, urls
 from testbed import hdfs
 from testbed.proxy import Proxy
 
@@ -87,6 +87,7 @@ def s3_folder():
             "NO_PROXY": "127.0.0.1",
         }.items():
             patch.setenv(name, value)
+        urls._connect.cache_clear()  # another package's tests may have had a server of their own
         boto3.client("s3").create_bucket(Bucket="bucket")
         yield Folder("s3://bucket/logs", proxy)
     server.stop()
