@@ -19,7 +19,7 @@ from benchmarks.baselines.weights import RATES, CoarseWeights
 from benchmarks.harness import Row, Run, check_close, race
 from benchmarks.suites.coarse import light_batches, torch_epoch
 from benchmarks.workloads import BUCKETS, COARSE, LABEL, VARIED, Workload
-from light.job.schema import KEYS
+from light.data.specs import KEYS
 from light.models import ClickModel
 
 

@@ -10,7 +10,7 @@ from tensorflow.python.ops import parsing_config
 
 from light._native import core
 from light.data.plan import new_column
-from light.data.specs import Hashed, Label, Number
+from light.data.specs import KEYS, Hashed, Label, Number
 from light.errors import InputError
 
 Layout, Value = core.Layout, core.Value
@@ -70,10 +70,11 @@ def recipe(name: str, spec: object, sequence: bool) -> Recipe:
 
 
 def _own(name: str, spec: Hashed | Number, sequence: bool) -> Recipe:
-    value, buckets = (Value.ID, spec.buckets) if isinstance(spec, Hashed) else (Value.NUMBER, 1)
+    value = Value.ID if isinstance(spec, Hashed) else Value.NUMBER
     name, length = spec.column or name, spec.length
-    fields: dict[str, object] = {"buckets": buckets, "lenient": spec.lenient}
+    fields: dict[str, object] = {"lenient": spec.lenient}
     if isinstance(spec, Hashed):
+        fields["buckets"] = spec.buckets or KEYS
         fields |= {"weighted": spec.weighted, "verbatim": spec.verbatim}
         fields["padding"] = "" if spec.padding is None else str(spec.padding)
     if sequence:  # one value in each entry of the feature list

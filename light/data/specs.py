@@ -14,6 +14,9 @@ POSITION = "light/position"
 FILE, ROW = "light/file", "light/row"
 """The keys of each row's file, as an index into `list_files`, and its number there from 0."""
 
+KEYS = 2**63 - 1
+"""An id's key is its bucket among so many."""
+
 LONGEST_LIST = 1 << 24
 
 
@@ -41,10 +44,10 @@ class Hashed:
 
     The shape is [batch], or with `length` [batch, length]: a list's last `length` ids, then
     padding. `ragged` leaves the padding out, and without `length` keeps whole lists. Padding and
-    missing ids are -1.
+    missing ids are -1. With `buckets=None` it gives keys for a keyed table: buckets among 2^63 - 1.
     """
 
-    buckets: int
+    buckets: int | None
     length: int | None = None
     ragged: bool = False
     _: KW_ONLY
@@ -62,7 +65,8 @@ class Hashed:
     """Takes the column as float32 numbers, of which only the exact whole ones are ids."""
 
     def __post_init__(self) -> None:
-        check_count("buckets", self.buckets, 1)
+        if self.buckets is not None:
+            check_count("buckets", self.buckets, 1)
         _check_separator(self.separator)
         _check_length(self.length)
 

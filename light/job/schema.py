@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from light.data.specs import KEYS
+
 Group = Literal["user", "context", "ad", "bias", "history", "organic"]
 Kind = Literal["id", "ids", "number"]
 ModelKind = Literal["pcdf", "din", "sim", "eta", "coarse"]
@@ -13,8 +15,6 @@ SCORED_GROUPS = ("user", "context", "ad", "history", "organic")
 ROW_GROUPS = ("ad", "bias")
 NOTATION = ("separator", "weighted", "verbatim", "padding")
 """The keys of a feature that only say how the log writes it."""
-KEYS = 2**63 - 1
-"""An id's key is its bucket among so many."""
 _SECOND = "/both"
 
 Count = Annotated[int, Field(gt=0, lt=2**31)]

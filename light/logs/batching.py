@@ -8,11 +8,10 @@ import tensorflow as tf
 import light.data
 from light.data.stores import Files
 from light.job import Data, Job
-from light.job.schema import KEYS
 from light.logs.padding import without_padding
 from light.logs.sources import file_format
 
-KEY = light.data.Hashed(KEYS)
+KEY = light.data.Hashed(None)
 SPLITS_SPEC = tf.TensorSpec([None], tf.int64)
 
 

@@ -8,10 +8,10 @@ from itertools import islice
 import numpy as np
 import tensorflow as tf
 
+from light.data.specs import KEYS
 from light.data.stores import AnyPath, File, paths
 from light.errors import InputError
 from light.job import Job
-from light.job.schema import KEYS
 from light.logs import batching, seen_files
 from light.logs.listing import Listing, list_log
 from light.logs.seen_files import SeenFiles

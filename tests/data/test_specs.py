@@ -41,6 +41,13 @@ def test_strings_of_every_length_hash_like_stock(tmp_path, kind):
     assert column(path, "id", Hashed(2**62)) == stock_buckets(ids, 2**62)
 
 
+@pytest.mark.parametrize("kind", [*KINDS, "csv"])
+def test_no_buckets_give_keys(tmp_path, kind):
+    path = write_rows(tmp_path / "log", [{"n": 1, "id": id} for id in ("a17", None, "7")], kind)
+    first, last = stock_buckets(["a17", "7"], 2**63 - 1)
+    assert column(path, "id", Hashed(None)) == [first, -1, last]
+
+
 @given(
     rows=st.lists(st.lists(st.integers(0, 2**50), max_size=40), min_size=1),
     length=st.integers(1, 30),

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 import light
 from light import job as jobs
+from light.data.specs import KEYS
 from light.export.describing import describe_job
 from light.export.saving import save
-from light.job.schema import KEYS
 from light.logs.columns import Columns
 from light.ops.forms import FUSED
 from light.ops.update import Update

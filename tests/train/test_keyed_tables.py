@@ -14,10 +14,10 @@ import tensorflow as tf
 
 import light
 from light import job as jobs
+from light.data.specs import KEYS
 from light.errors import InputError
 from light.export.describing import describe_job
 from light.export.saving import save
-from light.job.schema import KEYS
 from light.logs.batching import Rows
 from light.logs.columns import Columns
 from light.train import memory, weights

@@ -7,8 +7,8 @@ import tensorflow as tf
 from sklearn.metrics import roc_auc_score
 
 import light
+from light.data.specs import KEYS
 from light.errors import InputError
-from light.job.schema import KEYS
 from light.logs import batching, scoring
 from light.train.report import Reporter
 from tests.weights import assert_same, keyed_rows

@@ -8,7 +8,7 @@ import pytest
 import light
 from light import job as jobs
 from light import workers
-from light.job.schema import KEYS
+from light.data.specs import KEYS
 from tests.weights import keyed_rows
 from tests.workers import resuming, runs
 
