@@ -1,5 +1,6 @@
 #include "base/buffer.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -18,6 +19,10 @@ constexpr bool kRecycle = false;
 constexpr bool kRecycle = true;
 #endif
 
+// A forked child may free its parent's buffers, whose pool was perhaps locked at the fork.
+int forks = 0;
+[[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+
 int CeilLog2(size_t size) { return 64 - __builtin_clzll(std::max(size, kAlignment) - 1); }
 
 char* Allocate(size_t capacity) {
@@ -32,10 +37,12 @@ char* Allocate(size_t capacity) {
 
 void Buffer::Return::operator()(char* memory) const {
   const std::shared_ptr<Pool> home = pool.lock();
-  if (!home || !kRecycle) return std::free(memory);
+  if (!home || !kRecycle || home->forks_ != forks) return std::free(memory);
   std::lock_guard lock(home->mutex_);
   home->idle_[CeilLog2(capacity)].push_back(memory);
 }
+
+Pool::Pool() : forks_(forks) {}
 
 Pool::~Pool() {
   for (const auto& list : idle_) std::for_each(list.begin(), list.end(), std::free);

@@ -35,6 +35,7 @@ class Buffer {
 
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
+  Pool();
   ~Pool();
 
   Buffer Take(size_t size);
@@ -44,6 +45,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
  private:
   friend class Buffer;
+  const int forks_;  // that led to the process that made it
   std::mutex mutex_;
   std::array<std::vector<char*>, 64> idle_;  // by log2 of their capacity
 };

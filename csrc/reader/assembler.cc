@@ -71,7 +71,7 @@ std::vector<Output> Assembler::Assemble(const Selection& selection) {
   if (plan_.places) {
     std::vector<int64_t> files, numbers;
     for (const Row* row : rows) {
-      files.push_back(row->block->split - plan_.splits.data());
+      files.push_back(row->block->split->file);
       numbers.push_back(row->number);
     }
     outputs.push_back(ToOutput(files, pool_));

@@ -194,8 +194,28 @@ void Builder::CheckLength(size_t cell) const {
   }
 }
 
+template <typename Out>
+void Builder::CutSequences() {
+  const int64_t keep = column_.sequence_keep, rows = sequence_splits_.size() - 1;
+  Buffer kept = pool_.Take((column_.sequence_padded ? rows * keep : count_) * sizeof(Out));
+  const Out* values = values_.as<Out>();
+  Out* next = kept.as<Out>();
+  for (int64_t row = 0, begin = 0; row < rows; ++row) {
+    const int64_t end = sequence_splits_[row + 1], count = std::min(end - begin, keep);
+    next = std::copy(values + end - count, values + end, next);
+    if (column_.sequence_padded) next = std::fill_n(next, keep - count, Padding<Out>());
+    sequence_splits_[row + 1] = next - kept.as<Out>();
+    begin = end;
+  }
+  count_ = sequence_splits_.back();
+  values_ = std::move(kept);
+}
+
 void Builder::Finish(std::vector<Output>& outputs) {
   Flush();
+  if (column_.sequence_keep) {
+    type_ == Output::Type::kFloat ? CutSequences<float>() : CutSequences<int64_t>();
+  }
   outputs.push_back({type_, std::move(values_), count_});
   if (column_.layout == Layout::kRagged) {
     Buffer buffer = pool_.Take((cells() + 1) * sizeof(int64_t));
@@ -204,7 +224,9 @@ void Builder::Finish(std::vector<Output>& outputs) {
     for (size_t cell = 0; cell < cells(); ++cell) splits[cell + 1] = splits[cell] + Kept(cell);
     outputs.push_back({Output::Type::kInt64, std::move(buffer), cells() + 1});
   }
-  if (column_.sequence) outputs.push_back(ToOutput(sequence_splits_, pool_));
+  if (column_.sequence && !column_.sequence_padded) {
+    outputs.push_back(ToOutput(sequence_splits_, pool_));
+  }
 }
 
 Output ToOutput(const std::vector<int64_t>& numbers, Pool& pool) {

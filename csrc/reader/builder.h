@@ -61,7 +61,8 @@ class Builder {
 
   void Flush() { (this->*flush_)(); }
 
-  // Appends the values; then the cells' splits if ragged; then the rows' splits if a sequence.
+  // Appends the values; then the cells' splits if ragged; then the rows' splits if a sequence
+  // that is not padded.
   void Finish(std::vector<Output>& outputs);
 
   // While it is set, the nanoseconds spent on hashing are added to it.
@@ -80,6 +81,8 @@ class Builder {
   void Store(In* values);
   template <typename Out>
   void Spread(Out* values, size_t count) const;
+  template <typename Out>
+  void CutSequences();
   bool LengthsFit() const;
   void CheckLength(size_t cell) const;
   size_t Kept(size_t cell) const;

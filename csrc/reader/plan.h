@@ -18,11 +18,12 @@ enum class Source {
 struct Split {
   std::string url;
   int64_t size = 0;
+  int64_t file = 0;                       // its index among all files of the log
   uint64_t first = 0, last = UINT64_MAX;  // the share; 0 to UINT64_MAX is the whole file
   // The columns in its folders' names, as an Example followed by Block::kSlack bytes; or empty.
   std::string folders;
 
-  auto Fields() { return std::tie(url, size, first, last, folders); }
+  auto Fields() { return std::tie(url, size, file, first, last, folders); }
 };
 
 enum class Value {
@@ -50,6 +51,8 @@ struct Column {
   std::vector<std::string> fill;   // the bytes of each default value
   bool sequence = false;           // a row holds a list of cells, as a feature list does
   bool sequence_required = false;  // a row without that list is an error
+  int64_t sequence_keep = 0;       // if above 0, only its last so many cells of one value count
+  bool sequence_padded = false;    // missing values fill it up to so many
   bool shared = false;             // decoded once a request
   bool or_sequence = false;        // where the cell is absent, read the feature list of its name
 
@@ -66,8 +69,8 @@ struct Column {
 
   auto Fields() {
     return std::tie(name, value, layout, width, keep, buckets, fill, sequence, sequence_required,
-                    shared, or_sequence, separators, weighted, verbatim, padding, lenient,
-                    non_click);
+                    sequence_keep, sequence_padded, shared, or_sequence, separators, weighted,
+                    verbatim, padding, lenient, non_click);
   }
 };
 
@@ -81,7 +84,7 @@ struct Plan {
   std::string group_by;
   uint64_t subset_first = 0, subset_last = UINT64_MAX;  // keeps requests whose hash is in here
   bool request_splits = false;  // a batch also says where its requests start
-  bool places = false;          // a batch also has each row's split, and its number there
+  bool places = false;          // a batch also has each row's file, and its number there
 
   int64_t batch_size = 1;
   bool drop_remainder = false;

@@ -80,17 +80,27 @@ void Reader::Work() {
   }
 }
 
-std::optional<Batch> Reader::Next() {
-  Stopwatch wall = Stopwatch::Wall();
+bool Reader::Await(std::chrono::milliseconds time) {
   std::unique_lock lock(mutex_);
-  const auto ready = [&] { return cancelled_ || (!slots_.empty() && slots_.front().ready); };
-  if (!has_batch_.wait_for(lock, kUnwatchedWait, ready)) {
-    InterruptWatch watch;
-    while (!has_batch_.wait_for(lock, kInterruptPoll, ready)) {
-      if (watch.Interrupted()) throw Error(Code::kCancelled, "Reading was interrupted.");
-    }
-  }
+  if (ready()) return true;
+  Stopwatch wall = Stopwatch::Wall();
+  has_batch_.wait_for(lock, time, [&] { return ready(); });
   Add(Counter::kWait, wall.Lap());
+  return ready();
+}
+
+std::optional<Batch> Reader::Next() {
+  std::unique_lock lock(mutex_);
+  while (!ready()) {
+    lock.unlock();
+    if (!Await(kUnwatchedWait)) {
+      InterruptWatch watch;
+      while (!Await(kInterruptPoll)) {
+        if (watch.Interrupted()) throw Error(Code::kCancelled, "Reading was interrupted.");
+      }
+    }
+    lock.lock();
+  }
   if (cancelled_) throw Error(Code::kCancelled, "The reader was closed.");
   if (!slots_.front().batch && !slots_.front().error) return std::nullopt;
   Slot slot = std::move(slots_.front());

@@ -1,6 +1,7 @@
 // One pass over a plan: threads decode batches side by side, and Next hands them out in order.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <memory>
@@ -30,6 +31,9 @@ class Reader {
   // file it ends. Ctrl-C ends a long wait with kCancelled, and loses nothing.
   std::optional<Batch> Next();
 
+  // Waits for at most `time`, and says whether Next would now return at once.
+  bool Await(std::chrono::milliseconds time);
+
  private:
   struct Slot {
     bool ready = false;
@@ -39,6 +43,7 @@ class Reader {
 
   void Work();
   Slot* Reserve();
+  bool ready() const { return cancelled_ || (!slots_.empty() && slots_.front().ready); }
   size_t refill_at() const { return std::max<size_t>(plan_->threads, ahead_ / 2); }
 
   const std::shared_ptr<const Plan> plan_;

@@ -9,7 +9,8 @@ _Strings = tuple[np.ndarray, np.ndarray]
 SHORTENED: str
 FEATURE_LIST: int
 
-class Error(Exception): ...
+class Error(Exception):
+    code: Code
 
 class Code(Enum):
     CANCELLED = auto()
@@ -43,7 +44,8 @@ class Split:
     size: int
     first: int
     last: int
-    def __init__(self, url: str, size: int, first: int, last: int, /) -> None: ...
+    def __init__(self, url: str, size: int, file: int, /) -> None: ...
+    def share(self, first: int, last: int, /) -> Split: ...
     def set_folders(self, example: bytes, /) -> None: ...
 
 class Column:
@@ -56,6 +58,8 @@ class Column:
     fill: list[bytes]
     sequence: bool
     sequence_required: bool
+    sequence_keep: int
+    sequence_padded: bool
     shared: bool
     or_sequence: bool
     separators: str
@@ -103,6 +107,8 @@ class Reader:
     def __init__(self, plan: Plan, /) -> None: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> list[Any]: ...
+    def position(self) -> bytes: ...
+    def close(self) -> None: ...
 
 class BufferView:
     def __buffer__(self, flags: int, /) -> memoryview: ...

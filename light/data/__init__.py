@@ -1,4 +1,4 @@
-"""tf.data sources for click logs in TFRecord, Parquet and CSV, on disk, HDFS, S3 or GCS."""
+"""Readers for click logs in TFRecord, Parquet and CSV, on disk, HDFS, S3 or GCS."""
 
 import lazy_loader
 

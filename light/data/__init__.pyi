@@ -2,8 +2,11 @@ from .counting import Counters as Counters
 from .counting import counters as counters
 from .dataset import read as read
 from .dataset import records as records
+from .faults import DamageError as DamageError
 from .faults import explain as explain
 from .formats.delimited import Csv as Csv
+from .numpy_batches import Ragged as Ragged
+from .numpy_batches import arrays as arrays
 from .options import Options as Options
 from .sampling import estimate_rows as estimate_rows
 from .sampling import sample as sample

@@ -1,30 +1,19 @@
 """The two tf.data sources."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import accumulate, chain, repeat
 from typing import Any
 
 import tensorflow as tf
 
 from light._native import core
-from light.data.features import Part, Recipe, recipe
 from light.data.options import Options
 from light.data.plan import make_plan
-from light.data.sampling import with_text_lists
-from light.data.specs import FILE, POSITION, REQUEST_SPLITS, ROW
+from light.data.reading import Output, prepare, static_rows
 from light.data.stores import Files, list_files
 from light.errors import InputError
 from light.ops.library import kernels
 
-
-@dataclass(frozen=True)
-class _Tensor:
-    """Where the op finds one tensor among core's outputs."""
-
-    spec: tf.TypeSpec
-    source: int
-    ragged_rank: int = 0
+_DTYPES = {core.Value.INT64: tf.int64, core.Value.ID: tf.int64, core.Value.BYTES: tf.string}
 
 
 def read(
@@ -54,37 +43,21 @@ def read(
         places: Adds `batch[FILE]` and `batch[ROW]`, which say where each row is stored.
         **options: The fields of `Options`, such as `shuffle_buffer`, `epochs` and `shard`.
     """
-    settings = Options(**options)
-    recipes = _recipes(features, sequence_features or {})
-    for name in shared or ():
-        for part in _look_up(recipes, name, "shared").parts:
-            part.column.shared = True
-    parts = [part for each in recipes.values() for part in each.parts]
-
-    listed = list_files(files, timeout=settings.timeout)
-    plan = make_plan(listed, [part.column for part in parts], batch_size, settings)
-    if plan.source == core.Source.EXAMPLES:
-        plan.columns = with_text_lists(plan.columns, listed, settings)
-    plan.aligned = [_aligned(recipes, names, parts) for names in aligned if names]
-    plan.request_splits, plan.places = shared is not None, places
-    if places and settings.shard:
-        raise InputError("places counts the files of the whole log, so it cannot go with shard.")
-
-    rows = _static_rows(batch_size, settings)
-    sources = accumulate(chain((1 + part.ragged_rank for part in parts), repeat(1)), initial=0)
-    layout: dict[str, Any] = {}
-    for name, each in recipes.items():
-        tensors = tuple(_Tensor(p.spec(rows), next(sources), p.ragged_rank) for p in each.parts)
-        layout[name] = tensors if each.finish else tensors[0]
-    if plan.request_splits:
-        layout[REQUEST_SPLITS] = _Tensor(tf.TensorSpec([None], tf.int64), next(sources))
-    for key in (FILE, ROW) if places else ():
-        layout[key] = _Tensor(tf.TensorSpec([rows], tf.int64), next(sources))
-    if positions:
-        layout[POSITION] = _Tensor(tf.TensorSpec([], tf.string), -1)
-    dataset = _dataset(plan, layout)
-
+    plan, _, recipes, layout = prepare(
+        files,
+        features,
+        batch_size,
+        sequence_features=sequence_features,
+        shared=shared,
+        aligned=aligned,
+        positions=positions,
+        places=places,
+        **options,
+    )
     finishers = {name: each.finish for name, each in recipes.items() if each.finish}
+    dataset = _dataset(
+        plan, {name: parts if name in finishers else parts[0] for name, parts in layout.items()}
+    )
     if not finishers:
         return dataset
 
@@ -102,50 +75,29 @@ def records(files: Files, batch_size: int | None = None, **options: Any) -> tf.d
     if batch_size is None and settings.group_by:
         raise InputError("group_by keeps rows in one batch, so it needs a batch_size.")
     plan = make_plan(listed, None, 1 if batch_size is None else batch_size, settings)
-    shape = [] if batch_size is None else [_static_rows(batch_size, settings)]
-    return _dataset(plan, _Tensor(tf.TensorSpec(shape, tf.string), 0))
+    shape = () if batch_size is None else (static_rows(batch_size, settings),)
+    return _dataset(plan, Output(0, core.Value.BYTES, shape))
 
 
-def _static_rows(batch_size: int, options: Options) -> int | None:
-    return batch_size if options.drop_remainder and not options.group_by else None
+def _spec(output: Output) -> tf.TypeSpec:
+    dtype, rank = _DTYPES.get(output.value, tf.float32), output.ragged_rank
+    if rank:
+        return tf.RaggedTensorSpec([output.shape[0]] + [None] * rank, dtype, rank)
+    return tf.TensorSpec(output.shape, dtype)
 
 
 def _dataset(plan: core.Plan, layout: Any) -> tf.data.Dataset:
-    tensors = tf.nest.flatten(layout)
+    outputs = tf.nest.flatten(layout)
     variant = kernels.light_dataset(
         plan.serialize(),
-        sources=[tensor.source for tensor in tensors],
-        ragged_ranks=[tensor.ragged_rank for tensor in tensors],
-        output_types=[tf.variant if t.ragged_rank else t.spec.dtype for t in tensors],
-        output_shapes=[None if t.ragged_rank else t.spec.shape for t in tensors],
+        sources=[output.source for output in outputs],
+        ragged_ranks=[output.ragged_rank for output in outputs],
+        output_types=[tf.variant if o.ragged_rank else _spec(o).dtype for o in outputs],
+        output_shapes=[None if o.ragged_rank else _spec(o).shape for o in outputs],
     )
-    structure = tf.nest.map_structure(lambda tensor: tensor.spec, layout)
+    structure = tf.nest.map_structure(_spec, layout)
     # There is nothing to tune, and closing an iterator can wait for the tuner's next turn, which
     # after a long epoch is up to a minute away.
     untuned = tf.data.Options()
     untuned.autotune.enabled = False
     return tf.data.experimental.from_variant(variant, structure).with_options(untuned)
-
-
-def _recipes(features: Mapping[str, object], lists: Mapping[str, object]) -> dict[str, Recipe]:
-    if not features and not lists:
-        raise InputError("features is empty. Name at least one column.")
-    if both := features.keys() & lists.keys():
-        raise InputError(f'"{min(both)}" is in both features and sequence_features.')
-    return {name: recipe(name, spec, name in lists) for name, spec in {**features, **lists}.items()}
-
-
-def _look_up(recipes: Mapping[str, Recipe], name: str, argument: str) -> Recipe:
-    if name not in recipes:
-        raise InputError(f'{argument} names "{name}", which is not among the features.')
-    return recipes[name]
-
-
-def _aligned(recipes: Mapping[str, Recipe], names: Sequence[str], parts: list[Part]) -> list[int]:
-    chosen = [_look_up(recipes, name, "aligned").parts[-1] for name in names]
-    if len({part.column.shared for part in chosen}) > 1 or any(p.column.sequence for p in chosen):
-        raise InputError(
-            f"{', '.join(names)} cannot be aligned: all or none of them must be shared, "
-            "and none may be in sequence_features."
-        )
-    return [parts.index(part) for part in chosen]

@@ -35,6 +35,12 @@ def code_of(error: BaseException) -> core.Code:
     )
 
 
+def python_error(error: core.Error) -> BaseException:
+    """What stands for core's error where there is no TensorFlow."""
+    error_type = next((kind for kind, code in _CODES if code == error.code), RuntimeError)
+    return error_type(str(error))
+
+
 @contextmanager
 def damage_at(url: str, place: str) -> Iterator[None]:
     """Turns pyarrow's complaints about a file's content into a DamageError."""

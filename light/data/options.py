@@ -1,4 +1,4 @@
-"""The options that `read` and `records` share."""
+"""The options that `read`, `arrays` and `records` share."""
 
 import os
 from dataclasses import dataclass, field

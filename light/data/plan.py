@@ -19,14 +19,6 @@ _MOST_REMOTE_BUFFERS = 8  # for each stream; it gets more than two only if its s
 _ANY_TYPE = ("ID", "NUMBER", "LABEL")
 
 
-def new_column(name: str, value: core.Value, layout: core.Layout, **fields: object) -> core.Column:
-    column = core.Column()
-    column.name, column.value, column.layout = name, value, layout
-    for field, setting in fields.items():
-        setattr(column, field, setting)
-    return column
-
-
 def make_plan(
     files: Sequence[File], columns: Sequence[core.Column] | None, batch_size: int, options: Options
 ) -> core.Plan:
@@ -46,15 +38,7 @@ def make_plan(
         if plan.source == core.Source.TABLES:
             source.check_columns(files)
 
-    shard = options.shard or (0, 1)
-    if options.passes:  # a shard that spans the log is chosen by hash
-        plan.passes, (plan.part, plan.parts), shard = options.passes, shard, (0, 1)
-    splits = sharding.splits(files, *shard)
-    if plan.source == core.Source.EXAMPLES:
-        any_type = {column.name for column in plan.columns if column.value.name in _ANY_TYPE}
-        for split in splits:
-            sharding.add_folders(split, any_type)
-    plan.splits = splits
+    plan.splits = [core.Split(file.url, file.size, index) for index, file in enumerate(files)]
     plan.fetch_options = source.model_dump_json()
     plan.fetch_shares = source.format == "parquet"
     plan.group_by = options.group_by or ""
@@ -62,8 +46,8 @@ def make_plan(
     plan.subset_first, plan.subset_last = low, high - 1
     plan.batch_size, plan.drop_remainder = batch_size, options.drop_remainder
     plan.shuffle_buffer, plan.seed = options.shuffle_buffer, int(options.seed) % 2**64
+    plan.passes = options.passes or 1
     plan.epochs = -1 if options.epochs is None else min(options.epochs * plan.passes, 2**62)
-    plan.streams = max(1, min(options.cycle_length, len(splits)))
     plan.deterministic = options.deterministic
     local = all(file.url.startswith("/") for file in files)
     tuned = _LOCAL_BUFFER if local else _REMOTE_BUFFER
@@ -71,7 +55,11 @@ def make_plan(
     plan.buffers, plan.threads = options.buffers or 2, options.threads
     plan.most_buffers = plan.buffers if local or options.buffers else _MOST_REMOTE_BUFFERS
     plan.skip_corrupt, plan.max_record_size = options.on_corrupt == "skip", options.max_record_size
-    plan.order_id, plan.start = _order_id(plan), options.start
+    take_shard(plan, *options.shard or (0, 1), options)
+    if plan.source == core.Source.EXAMPLES:
+        any_type = {column.name for column in plan.columns if column.value.name in _ANY_TYPE}
+        plan.splits = [sharding.with_folders(split, any_type) for split in plan.splits]
+    plan.start = options.start
     try:
         plan.check_start()
     except core.Error as error:
@@ -79,6 +67,16 @@ def make_plan(
 
     fetch_threads.start()
     return plan
+
+
+def take_shard(plan: core.Plan, index: int, count: int, options: Options) -> None:
+    """Leaves the plan one of `count` parts of its rows. A part can be divided again."""
+    if options.passes:  # a shard that spans the log is chosen by hash
+        plan.part, plan.parts = plan.part + index * plan.parts, plan.parts * count
+    else:
+        plan.splits = sharding.shard(plan.splits, index, count)
+    plan.streams = max(1, min(options.cycle_length, len(plan.splits)))
+    plan.order_id = _order_id(plan)
 
 
 def _wanted(column: core.Column) -> Wanted:

@@ -7,7 +7,6 @@ from itertools import accumulate
 
 from light._native import core
 from light.data.formats.table_file import folder_columns
-from light.data.stores import File
 
 SCALE = 2**64
 """A share of a file is a range of the numbers below this."""
@@ -15,12 +14,14 @@ SCALE = 2**64
 _SLACK = 50  # a cut moves by up to 1/50 of a shard, if then no file has to be split
 
 
-def splits(files: Sequence[File], index: int, count: int) -> list[core.Split]:
-    """Lays the files end to end and cuts that line into `count` nearly equal shards.
+def shard(splits: Sequence[core.Split], index: int, count: int) -> list[core.Split]:
+    """Lays the splits end to end and cuts that line into `count` nearly equal shards.
 
-    So a shard has whole files, and shares of at most two more.
+    So a shard has whole splits, and shares of at most two more.
     """
-    edges = [0, *accumulate(max(file.size, 1) * count for file in files)]
+    widths = [split.last - split.first + 1 for split in splits]
+    sizes = (split.size * width // SCALE for split, width in zip(splits, widths, strict=True))
+    edges = [0, *accumulate(max(size, 1) * count for size in sizes)]
     length = edges[-1] // count
 
     def cut(number: int) -> int:
@@ -31,16 +32,16 @@ def splits(files: Sequence[File], index: int, count: int) -> list[core.Split]:
 
     low, high = cut(index), cut(index + 1)
     result = []
-    for file, begin, end in zip(files, edges, edges[1:], strict=False):
+    for split, width, begin, end in zip(splits, widths, edges, edges[1:], strict=False):
         first, stop = (
-            (min(max(at, begin), end) - begin) * SCALE // (end - begin) for at in (low, high)
+            (min(max(at, begin), end) - begin) * width // (end - begin) for at in (low, high)
         )
         if first < stop:
-            result.append(core.Split(file.url, file.size, first, stop - 1))
+            result.append(split.share(split.first + first, split.first + stop - 1))
     return result
 
 
-def add_folders(split: core.Split, names: Collection[str]) -> None:
+def with_folders(split: core.Split, names: Collection[str]) -> core.Split:
     """Gives a TFRecord file those of these columns that are in its folders' names."""
     entries = [
         _field(1, _field(1, os.fsencode(name)) + _field(2, _field(1, _field(1, os.fsencode(text)))))
@@ -49,6 +50,7 @@ def add_folders(split: core.Split, names: Collection[str]) -> None:
     ]
     if entries:
         split.set_folders(_field(1, b"".join(entries)))
+    return split
 
 
 def _field(number: int, content: bytes) -> bytes:

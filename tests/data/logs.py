@@ -4,6 +4,8 @@ import csv
 import gzip
 import json
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -119,6 +121,15 @@ def column(files, name, spec, **options):
     [batch] = light.data.read(files, {name: spec}, 100_000, cycle_length=1, **options)
     values = batch[name]
     return values.to_list() if isinstance(values, tf.RaggedTensor) else values.numpy().tolist()
+
+
+def run_script(path, script, *arguments):
+    """Runs Python code from a file, where spawned children find it. Returns its output."""
+    path.write_text(script)
+    command = [sys.executable, path, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def assert_same(ours, theirs):

@@ -10,7 +10,8 @@ from itertools import pairwise
 
 from light._native import core
 from light.data import Options, list_files
-from light.data.plan import make_plan, new_column
+from light.data.plan import make_plan
+from light.data.recipe import new_column
 
 
 def plain(output):

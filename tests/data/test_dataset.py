@@ -13,7 +13,7 @@ import pytest
 import tensorflow as tf
 
 import light
-from tests.data.logs import INDEX, write_records, write_rows
+from tests.data.logs import INDEX, run_script, write_records, write_rows
 
 ROWS = [{"i": i, "odd": i % 2, "seen": [i % 2] * (i % 3 + 1)} for i in range(256)]
 
@@ -92,14 +92,6 @@ def test_dropping_an_iterator_ends_its_threads(tmp_path, kind):
         time.sleep(0.05)
 
 
-def run(script, *arguments):
-    done = subprocess.run(
-        [sys.executable, "-c", script, *arguments], capture_output=True, text=True, timeout=200
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_reading_leaves_the_process_as_it_was(tmp_path):
     rows = [{"i": i} for i in range(5000)]
     paths = [write_rows(tmp_path / kind, rows, kind) for kind in ("gzip", "parquet", "csv")]
@@ -125,7 +117,7 @@ for path in sys.argv[1:]:
     list(light.data.read([path] * 4, {"i": light.data.Number()}, 10**5, shuffle_buffer=999))
 assert state() == before
 """
-    assert run(script, *paths) == ""
+    assert run_script(tmp_path / "script.py", script, *paths) == ""
 
 
 STALLED = """
@@ -173,7 +165,7 @@ specs = {"i": light.data.Number()}
 readers = [iter(light.data.read([path] * 4, specs, 10**5, epochs=None)) for path in sys.argv[1:]]
 print(sum(len(next(reader)["i"]) for reader in readers))
 """
-    assert run(script, *paths) == "300000\n"
+    assert run_script(tmp_path / "script.py", script, *paths) == "300000\n"
 
 
 def test_memory_is_flat_over_more_data_and_many_files(tmp_path):
@@ -189,6 +181,8 @@ for files in [sys.argv[1]] * 4, [sys.argv[1]] * 40, sys.argv[2]:
     rows = sum(map(len, light.data.records(files, 512, shuffle_buffer=10_000)))
     print(rows, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
 """
-    rows, megabytes = np.loadtxt(run(script, large, tmp_path / "many").splitlines()).T
+    rows, megabytes = np.loadtxt(
+        run_script(tmp_path / "script.py", script, large, tmp_path / "many").splitlines()
+    ).T
     assert rows.tolist() == [80_000, 800_000, 30_000]
     assert megabytes[-1] - megabytes[0] < 60

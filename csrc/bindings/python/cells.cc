@@ -101,15 +101,23 @@ py::list DecodeExamples(const Plan& plan, const Split& split, const Strings& rec
   return ToPython(assembler.Assemble(selection));
 }
 
+template <typename T>
+py::array ToArray(Output& output) {
+  const T* values = output.buffer.as<T>();
+  const py::capsule owner(new Buffer(std::move(output.buffer)),
+                          [](void* buffer) { delete static_cast<Buffer*>(buffer); });
+  return py::array_t<T>(output.count, values, owner);
+}
+
 }  // namespace
 
-py::list ToPython(const std::vector<Output>& outputs) {
+py::list ToPython(std::vector<Output> outputs) {
   py::list arrays;
-  for (const Output& output : outputs) {
+  for (Output& output : outputs) {
     if (output.type == Output::Type::kInt64) {
-      arrays.append(py::array(output.count, output.buffer.as<int64_t>()));
+      arrays.append(ToArray<int64_t>(output));
     } else if (output.type == Output::Type::kFloat) {
-      arrays.append(py::array(output.count, output.buffer.as<float>()));
+      arrays.append(ToArray<float>(output));
     } else {
       arrays.append(ToStrings(output.buffer.as<std::string_view>(), output.count));
     }

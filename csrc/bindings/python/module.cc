@@ -18,6 +18,20 @@ size_t InflatedSize(std::string_view member) {
   return size;
 }
 
+pybind11::handle error_type;
+
+// A message may quote bytes of a file that are no UTF-8.
+void RaiseInPython(std::exception_ptr thrown) {
+  try {
+    if (thrown) std::rethrow_exception(thrown);
+  } catch (const light::Error& error) {
+    const pybind11::object raised =
+        error_type(pybind11::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
+    raised.attr("code") = error.code;
+    pybind11::set_error(error_type, raised);
+  }
+}
+
 }  // namespace
 
 PYBIND11_MODULE(core, module) {
@@ -35,7 +49,8 @@ PYBIND11_MODULE(core, module) {
       .value("INTERNAL", Code::kInternal)
       .value("UNAVAILABLE", Code::kUnavailable)
       .value("DATA_LOSS", Code::kDataLoss);
-  py::register_exception<Error>(module, "Error");
+  error_type = py::exception<Error>(module, "Error").release();
+  py::register_exception_translator(RaiseInPython);
 
   module.def("starts_with_record", frame::HasHeader);
   module.def("inflated_size", InflatedSize);

@@ -15,7 +15,7 @@ void BindReader(py::module_& module);
 void BindCells(py::module_& module);
 void BindTables(py::module_& module);
 
-// NumPy arrays; strings are a pair of offsets and bytes.
-py::list ToPython(const std::vector<Output>& outputs);
+// NumPy arrays, which take the buffers over. Strings are copied into a pair of offsets and bytes.
+py::list ToPython(std::vector<Output> outputs);
 
 }  // namespace light

@@ -25,7 +25,12 @@ void BindPlan(py::module_& module) {
       .value("RAGGED", Layout::kRagged);
 
   py::class_<Split>(module, "Split")
-      .def(py::init<std::string, int64_t, uint64_t, uint64_t>())
+      .def(py::init<std::string, int64_t, int64_t>())
+      .def("share",
+           [](Split split, uint64_t first, uint64_t last) {
+             split.first = first, split.last = last;
+             return split;
+           })
       .def_readonly("url", &Split::url)
       .def_readonly("size", &Split::size)
       .def_readonly("first", &Split::first)
@@ -50,6 +55,8 @@ void BindPlan(py::module_& module) {
           [](Column& column, std::vector<std::string> fill) { column.fill = std::move(fill); })
       .def_readwrite("sequence", &Column::sequence)
       .def_readwrite("sequence_required", &Column::sequence_required)
+      .def_readwrite("sequence_keep", &Column::sequence_keep)
+      .def_readwrite("sequence_padded", &Column::sequence_padded)
       .def_readwrite("or_sequence", &Column::or_sequence)
       .def_readwrite("separators", &Column::separators)
       .def_readwrite("weighted", &Column::weighted)
@@ -59,6 +66,7 @@ void BindPlan(py::module_& module) {
       .def_readwrite("non_click", &Column::non_click)
       .def_readwrite("shared", &Column::shared);
 
+  const auto serialize = [](const Plan& plan) { return py::bytes(Serialize(plan)); };
   py::class_<Plan>(module, "Plan")
       .def(py::init())
       .def_readwrite("source", &Plan::source)
@@ -92,7 +100,8 @@ void BindPlan(py::module_& module) {
       .def_readwrite("only_examples", &Plan::only_examples)
       .def_readwrite("max_record_size", &Plan::max_record_size)
       .def("check_start", [](const Plan& plan) { Position::Parse(plan.start, plan); })
-      .def("serialize", [](const Plan& plan) { return py::bytes(Serialize(plan)); });
+      .def("serialize", serialize)
+      .def(py::pickle(serialize, [](const py::bytes& bytes) { return Deserialize<Plan>(bytes); }));
 }
 
 }  // namespace light

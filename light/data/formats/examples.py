@@ -8,8 +8,9 @@ import pyarrow as pa
 from light._native import core
 from light.data.formats import arrow_types, cells, detection
 from light.data.options import Options
-from light.data.plan import make_plan, new_column
-from light.data.sharding import add_folders
+from light.data.plan import make_plan
+from light.data.recipe import new_column
+from light.data.sharding import with_folders
 from light.data.source import Source
 from light.data.stores import File
 from light.errors import InputError
@@ -114,8 +115,8 @@ def _value(records: pa.Table, name: str, kinds: set[int]) -> core.Value:
 def _decode(records: pa.Table, columns: Sequence[core.Column]) -> list:
     plan = core.Plan()
     plan.columns = list(columns)
-    split = core.Split(records[_URL][0].as_py(), 0, 0, 0)
-    add_folders(split, [column.name for column in columns if column.lenient])
+    split = core.Split(records[_URL][0].as_py(), 0, 0)
+    with_folders(split, [column.name for column in columns if column.lenient])
     strings = cells.to_core(records[RECORD].combine_chunks())
     places = (records[name].to_numpy() for name in (NUMBER, _OFFSET))
     try:
