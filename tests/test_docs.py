@@ -11,6 +11,7 @@ import tensorflow as tf
 
 import light
 from light.cli.main import COMMANDS
+from light.compare.trial import trial
 from light.train import simulate
 from tests.serve.servers import Server
 
@@ -52,10 +53,21 @@ def test_the_job_file(tmp_path):
 
 def test_training_then_serving(tmp_path):
     simulate(tmp_path, train=600, eval=100)
-    assert run(examples("docs/training.md"))["metrics"]["examples"] > 0
+    names = run(examples("docs/training.md"))
+    assert names["metrics"]["examples"] > 0
+    assert (names["vectors"].shape, names["scores"].shape) == ((2, 16), (400,))
     with Server(tmp_path / "runs/today/model") as server:
         code = examples("docs/serving.md").replace("127.0.0.1:8500", server.address)
         assert sorted(run(code)["ranking"].order) == [0, 1]
+
+
+def test_the_networks(tmp_path):
+    page = (ROOT / "docs/models.md").read_text().partition("## Your own network")[2]
+    (tmp_path / "networks.py").write_text(re.search("```python\n(.*?)```", page, re.S)[1])
+    job = light.job.load(simulate(tmp_path, 1500, 500), {"model": {"kind": "coarse"}})
+    deep_fm = runpy.run_path("networks.py")["DeepFm"]
+    for layers in "networks.py", lambda: {"network": deep_fm()}:
+        assert trial(job, layers=layers)["auc"] > 0.55
 
 
 def test_movielens_then_the_export(shared_data, monkeypatch):

@@ -26,11 +26,11 @@ ROW_BYTES, KEY_BYTES, FIXED_BYTES = 16 * 4, 8, 1.2e9
 QUICK = replace(CRITEO, name="criteo-small", rows_per_file=25_000)
 
 
-def measure(log: Workload) -> dict[tuple[str, str], float]:
+def measure(log: Workload, *more_flags: str) -> dict[tuple[str, str], float]:
     """Each figure, by its name and unit."""
     with tempfile.TemporaryDirectory() as folder:
         result, output = Path(folder, "times.json"), Path(folder, "run")
-        flags = "--data", *log.files("parquet"), "--label", "label", "--output", output
+        flags = "--data", *log.files("parquet"), "--label", "label", "--output", output, *more_flags
         command = [sys.executable, "-m", "benchmarks.timed_train", result, *flags]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         times, metrics = (json.loads(p.read_text()) for p in (result, output / "metrics.json"))

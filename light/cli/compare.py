@@ -14,6 +14,7 @@ from light.compare.table import table
 from light.compare.variants import LOGISTIC, MODELS, changed, obstacle, variants
 from light.data.stores import atomic
 from light.errors import InputError
+from light.train.layers import make_layers
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -47,10 +48,11 @@ def _compare(flags: argparse.Namespace) -> None:
     start_tensorflow()
     from light.compare.trial import trial
 
+    make_layers(flags.layers)  # a mistake shows before the first model has trained
     results: dict[str, list[dict[str, Any]]] = {name: [] for name in jobs}
     for seed in range(job.train.seed, job.train.seed + flags.seeds):
         for name, variant in jobs.items():
-            result = trial(changed(variant, train={"seed": seed}), logistic=name == LOGISTIC)
+            result = trial(changed(variant, train={"seed": seed}), name == LOGISTIC, flags.layers)
             results[name].append({"seed": seed, **result})
             say(f"{name}, seed {seed}: done in {result['cpu_seconds']:.0f} CPU-seconds")
             if flags.json:

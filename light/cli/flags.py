@@ -1,6 +1,7 @@
 """The flags that commands share: those that name a job or change it, and those of the machine."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,11 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
     add("--epochs", type=int, metavar="N", help="default: until held-back rows stop improving")
     add("--batch-size", type=int, metavar="N", help="default: by the size of the log")
+    add_layers_flag(add)
+
+
+def add_layers_flag(add: Callable[..., Any]) -> None:
+    add("--layers", type=Path, metavar="FILE.py", help="Keras layers of your own, or a network")
 
 
 def add_machine_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:

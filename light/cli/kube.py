@@ -11,10 +11,12 @@ import yaml
 
 from light import job as jobs
 from light.cli.command import plain_errors, whole_number
+from light.cli.flags import add_layers_flag
 from light.data.stores import paths
 from light.gpu import Memory
 from light.job.file import SPLITS
 from light.kube.manifest import Cluster, Secret, Toleration, Volume, volcano_job
+from light.train.layers import source_of
 
 DESCRIPTION = "Prints a Volcano Job that trains JOB.yaml. Pipe it to `kubectl apply -f -`."
 RUNS = Volume("light-runs", "/runs")
@@ -46,6 +48,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--workers", type=whole_number(1), default=Cluster.workers, metavar="N", help="pods")
     add("--restarts", type=whole_number(0), default=Cluster.restarts, metavar="N")
     add("--init-from", metavar="DIR")
+    add_layers_flag(add)
     add("--mixed-precision", action="store_true")
     name = _like(_OBJECT, "my-name")
     add("--service-account", type=name, metavar="NAME")
@@ -103,7 +106,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         )
         options = [f"--output={output}", *["--mixed-precision"] * flags.mixed_precision]
         options += [f"--init-from={flags.init_from}"] if flags.init_from else []
-        manifest = volcano_job(job, options, cluster)
+        manifest = volcano_job(job, options, cluster, flags.layers and source_of(flags.layers))
     yaml.dump(manifest, sys.stdout, _Dumper, sort_keys=False, allow_unicode=True)
     _note_unreachable(job, volumes)
     if cluster.gpu_memory and cluster.gpu_memory.mebibytes and not flags.gpu_memory_factor:

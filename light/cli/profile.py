@@ -15,12 +15,13 @@ from light.job import Job
 from light.profile import report
 from light.profile.advice import advise
 from light.profile.findings import Findings
+from light.train.layers import source_of
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "light profile",
-        usage="light profile JOB.yaml [--output PAGE] [--workers N]",
+        usage="light profile JOB.yaml [--output PAGE] [--workers N] [--layers FILE.py]",
         description="Runs a job briefly, names its bottleneck and says what to change.",
     )
     add = parser.add_argument
@@ -39,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with plain_errors():
         if flags.job:
             job_from(flags)  # a mistake shows before any worker starts
+        if flags.layers:
+            source_of(flags.layers)
         if machine.must_launch(flags):
             raise SystemExit(machine.launch("light.profile", flags, arguments))
         with machine.joined(flags) as group:
@@ -46,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             start_tensorflow()
             from light.profile.measure import measure
 
-            findings = measure(job, group, flags.seconds, flags.mixed_precision)
+            findings = measure(job, group, flags.seconds, flags.mixed_precision, flags.layers)
             if group.is_chief:
                 _publish(findings, flags)
 

@@ -16,6 +16,7 @@ from light.errors import InputError
 from light.job import Job
 from light.job.schema import ModelKind
 from light.logs.shared_scan import SharedScan
+from light.train.layers import source_of
 
 USAGE = """light train
        light train --data FILES --label COLUMN [--request COLUMN] --output DIR
@@ -65,6 +66,8 @@ def _check(flags: argparse.Namespace) -> None:
     """Finds the mistakes that need neither TensorFlow nor other workers."""
     if flags.job:
         job_from(flags)
+    if flags.layers:
+        source_of(flags.layers)
     if flags.output:
         paths.run_folder(flags.output)
     elif not _is_demo(flags):
@@ -89,6 +92,7 @@ def _train(flags: argparse.Namespace, group: workers.Group) -> None:
     from light.train import follow, train
 
     options = {"init_from": flags.init_from, "mixed_precision": flags.mixed_precision}
+    options["layers"] = flags.layers
     if flags.follow:
         follow(job, flags.output, **options)
     else:

@@ -91,6 +91,10 @@ def restore_variables(prefix: Path | str, variables: Mapping[str, tf.Variable]) 
         variable.assign(value)
 
 
+def names(prefix: Path) -> set[str]:
+    return set(_read_index(prefix))
+
+
 def _read_index(prefix: Path) -> dict[str, bytes]:
     entries = kernels.light_read_index(f"{prefix}.index").numpy()
     return {name.decode(): value for name, value in entries}

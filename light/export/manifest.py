@@ -51,6 +51,10 @@ class Manifest(BaseModel):
     """How many of the history's last entries the stages after `pre` see."""
     training: Any = None
     """The job, less its paths. Servers never look inside."""
+    sizes: dict[str, int] | None = None
+    """Those of the model that no job key sets."""
+    layers: dict[str, Any] | None = None
+    """By stage, a record of the user's own layer. Earlier releases wrote neither of these two."""
 
     def group(self, name: str) -> list[Input]:
         return [known for known in self.inputs.values() if known.group == name]

@@ -9,10 +9,12 @@ import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from light.export import bundle, warmup
+from light.export.layer_records import records_of
 from light.export.loading import stored_name, variables_prefix
 from light.export.manifest import Manifest
 from light.export.signatures import Signatures
 from light.models import ClickModel
+from light.models.architecture import FIXED_SIZES
 from light.ops.forms import stock_forms
 
 
@@ -39,7 +41,8 @@ def save(model: ClickModel, manifest: Manifest, path: Path) -> None:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=None)
         tf.saved_model.save(root, str(path), functions, options)
     bundle.add_file(variables_prefix(path), path / "rows", entries.result())
-    manifest.write(path)
+    sizes = {name: getattr(model.architecture, name) for name in FIXED_SIZES}
+    manifest.model_copy(update={"sizes": sizes, "layers": records_of(model)}).write(path)
     _write_warmup(functions, manifest, path)
 
 

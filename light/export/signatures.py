@@ -12,6 +12,7 @@ from light.job.schema import SCORED_GROUPS
 from light.logs import batching
 from light.logs.padding import without_padding
 from light.logs.scoring import batch_scorer, probabilities
+from light.models.architecture import MID_GROUPS
 from light.models.staged import StagedModel
 from light.ops.forms import STOCK
 from light.tables import Source
@@ -20,7 +21,7 @@ Tensors = dict[str, Any]
 
 STAGE_GROUPS = {
     "pre": ("user", "history"),
-    "mid": ("user", "context", "ad", "history"),
+    "mid": MID_GROUPS,
     "post": ("organic",),
 }
 _NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*"

@@ -48,11 +48,16 @@ def number(version: AnyPath) -> int:
 
 def newest(folder: Path) -> Path:
     """The last servable version in a run's folder or its model/; a version stands for itself."""
-    if (folder / GRAPH).exists():
-        return folder
-    if not (versions := servable(folder / "model") or servable(folder)):
+    if not (version := find(folder)):
         raise InputError(f"{folder} has no exported model that is whole and was not rolled back.")
-    return Path(versions[-1])
+    return Path(version)
+
+
+def find(folder: AnyPath) -> str | None:
+    """As `newest`, but None if there is none."""
+    if paths.exists(paths.join(folder, GRAPH)):
+        return os.fspath(folder)
+    return next(reversed(servable(paths.join(folder, "model")) or servable(folder)), None)
 
 
 def current(folder: AnyPath) -> str | None:

@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from light.gpu import Memory
 GRACE_SECONDS = 120
 """From SIGTERM to SIGKILL: the time for the last checkpoint."""
 
-_JOB_FOLDER, _JOB_ANNOTATION = "/etc/light", "light-tf/job"
+_JOB_FOLDER = "/etc/light"
+_ANNOTATIONS = {"job.yaml": "light-tf/job", "layers.py": "light-tf/layers"}  # by file in there
 _HADOOP_FOLDER = "/etc/hadoop/conf"
 _ANNOTATION_BYTES = 250_000
 _NAME = re.compile(r"[a-z]([-a-z0-9]{0,48}[a-z0-9])?")  # a pod's name adds to it; 63 at most
@@ -68,13 +70,18 @@ class Cluster:
     service_account: str | None = None
 
 
-def volcano_job(job: jobs.Job, arguments: list[str], cluster: Cluster) -> dict[str, Any]:
-    """Runs `light train` on the job, which travels in the manifest, and `arguments`."""
+def volcano_job(
+    job: jobs.Job, arguments: list[str], cluster: Cluster, layers: str | None = None
+) -> dict[str, Any]:
+    """Runs `light train` with `arguments`. The job and the source of `layers` travel with it."""
     if not _NAME.fullmatch(cluster.name):
         raise InputError(
             f'"{cluster.name}" cannot name a Job. Give --name: up to 50 lowercase letters, digits '
             "and dashes, with a letter first."
         )
+    files = {"job.yaml": jobs.dump(job)}
+    if layers is not None:
+        files["layers.py"], arguments = layers, [*arguments, f"--layers={_JOB_FOLDER}/layers.py"]
     namespace = {"namespace": cluster.namespace} if cluster.namespace else {}
     return {
         "apiVersion": "batch.volcano.sh/v1alpha1",
@@ -92,20 +99,20 @@ def volcano_job(job: jobs.Job, arguments: list[str], cluster: Cluster) -> dict[s
                 {
                     "name": "worker",
                     "replicas": cluster.workers,
-                    "template": _pod(job, arguments, cluster),
+                    "template": _pod(files, arguments, cluster),
                 }
             ],
         },
     }
 
 
-def _pod(job: jobs.Job, arguments: list[str], cluster: Cluster) -> dict[str, Any]:
-    text = jobs.dump(job)
-    if len(text.encode()) > _ANNOTATION_BYTES:
+def _pod(files: dict[str, str], arguments: list[str], cluster: Cluster) -> dict[str, Any]:
+    if len("".join(files.values()).encode()) > _ANNOTATION_BYTES:
+        what = "A job with its --layers" if "layers.py" in files else "A job"
         raise InputError(
-            f"A job must be under {_ANNOTATION_BYTES:,} bytes to travel with its pods."
+            f"{what} must be under {_ANNOTATION_BYTES:,} bytes to travel with its pods."
         )
-    sources = _volume_sources(cluster)
+    sources = _volume_sources(files, cluster)
     hadoop = [("HADOOP_CONF_DIR", _HADOOP_FOLDER)] if cluster.hadoop_conf else []
     variables = dict([*hadoop, *cluster.environment])
     container = {
@@ -125,7 +132,9 @@ def _pod(job: jobs.Job, arguments: list[str], cluster: Cluster) -> dict[str, Any
     if cluster.service_account:
         account = {"serviceAccountName": cluster.service_account}
     return {
-        "metadata": {"annotations": {**mode, _JOB_ANNOTATION: text}},
+        "metadata": {
+            "annotations": mode | {_ANNOTATIONS[name]: text for name, text in files.items()}
+        },
         "spec": {
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": GRACE_SECONDS,
@@ -138,11 +147,13 @@ def _pod(job: jobs.Job, arguments: list[str], cluster: Cluster) -> dict[str, Any
     }
 
 
-def _volume_sources(cluster: Cluster) -> dict[str, dict[str, Any]]:
+def _volume_sources(files: Iterable[str], cluster: Cluster) -> dict[str, dict[str, Any]]:
     """By the folder in which each appears."""
-    annotation = {"fieldPath": f"metadata.annotations['{_JOB_ANNOTATION}']"}
-    job_file = {"items": [{"path": "job.yaml", "fieldRef": annotation}]}
-    mounts: list[tuple[str, dict[str, Any]]] = [(_JOB_FOLDER, {"downwardAPI": job_file})]
+    items = [
+        {"path": name, "fieldRef": {"fieldPath": f"metadata.annotations['{_ANNOTATIONS[name]}']"}}
+        for name in files
+    ]
+    mounts: list[tuple[str, dict[str, Any]]] = [(_JOB_FOLDER, {"downwardAPI": {"items": items}})]
     mounts += [(v.path, {"persistentVolumeClaim": {"claimName": v.claim}}) for v in cluster.volumes]
     mounts += [(s.path, {"secret": {"secretName": s.name}}) for s in cluster.secrets if s.path]
     if cluster.hadoop_conf:

@@ -5,6 +5,10 @@ from typing import Any, Literal
 
 Group = Literal["user", "context", "ad", "bias", "history", "organic"]
 Kind = Literal["pcdf", "din", "sim", "eta", "coarse"]
+MID_GROUPS: tuple[Group, ...] = ("user", "context", "ad", "history")
+"""Those that the mid stage sees."""
+FIXED_SIZES = ("heads", "slots", "window")
+"""The fields of `Architecture` that no job key sets."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Feature:
     min_count: int = 1
     max_rows: int | None = None
     """When a keyed table admits an id, and when it evicts one."""
+    view_of: str | None = None
+    """The feature whose column this one reads as its other kind: as an id, or as a number."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from light.models.architecture import Architecture, Feature
 from light.models.embedding import Embedding
 from light.models.encoder import LISTS, Batch, Encoder
 from light.models.inputs import Inputs
+from light.models.own_layers import OwnCall
+from light.models.vectors import FeatureVectors
 from light.ops import segments
 from light.ops.forms import Form, default_form
 from light.tables import LayerTable, Source, Table, Training
@@ -42,6 +44,7 @@ class ClickModel(keras.Model):
     def __init__(self, architecture: Architecture, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.architecture = architecture
+        self.own_calls: dict[str, OwnCall] = {}
         self.encoder = Encoder(architecture, name="encoder")
         self.prior = self.add_weight(shape=(), initializer="zeros", trainable=False, name="prior")
 
@@ -76,6 +79,13 @@ class ClickModel(keras.Model):
     ) -> list[tf.Tensor]:
         """All logits that have a loss, the final score's first. These see the bias features."""
         return self._with_losses(self.pull(batch), self._splits(batch, splits), training)
+
+    def vectors_of(self, feature: str, ids: tf.Tensor) -> tf.Tensor:
+        """[ids, dim], for some buckets or keys of an id feature."""
+        inputs = Inputs(self.encoder, {feature: ids}, default_form())
+        [(_, rows)] = inputs.embeddings(inputs)
+        origins = [each for each in self._flatten_layers() if isinstance(each, FeatureVectors)]
+        return rows + origins[0].origin(feature) if origins else rows
 
     def own_layers(self) -> dict[str, Layer]:
         """The user's, by stage."""

@@ -11,7 +11,7 @@ from light.errors import InputError
 from light.models.architecture import Architecture, Feature, Group
 from light.models.projection import Projection
 from light.models.scaler import NumberScaler
-from light.tables import HashedTable, KeyedConfig, KeyedTables, Part, Table
+from light.tables import HashedTable, KeyedConfig, KeyedTables, Part, Source, Table
 from light.tables.keyed import ONLY_IN_JOBS
 
 Batch = Mapping[str, tf.Tensor | tf.RaggedTensor]
@@ -39,6 +39,8 @@ class Encoder(keras.layers.Layer):
         self.tables: dict[str, Table] = {"hashed": self._hashed_table()}
         if keyed := self._keyed_tables():
             self.tables["keyed"] = keyed
+        self.sources: dict[str, Source] = dict(self.tables)
+        """Where a call finds rows: in the tables, unless an export's have taken their place."""
         numbered = [f.group for f in architecture.features if f.kind == "number"]
         self.scalers = {
             group: NumberScaler(numbered.count(group), name=f"{group}_scaler")

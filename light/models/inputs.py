@@ -33,7 +33,7 @@ class Inputs(dict[str, tf.Tensor | tf.RaggedTensor]):
         self._encoder, self.architecture, self.form = encoder, encoder.architecture, form
         self.blocks: dict[str, Block] = {}
         self._block_names: dict[str, str] = {}  # by column
-        for name, source in (sources or encoder.tables).items():
+        for name, source in (sources or encoder.sources).items():
             ids = {column: batch[column] for column in source.columns if column in batch}
             if ids or name == "hashed":  # which also has the lists' distances
                 self.blocks[name] = source.pull(ids, form, training)
@@ -42,10 +42,19 @@ class Inputs(dict[str, tf.Tensor | tf.RaggedTensor]):
 
     def parts(self, *groups: Group) -> list[tf.Tensor]:
         """The features of these groups, as up to a few [entries, width] tensors."""
-        encoder = self._encoder
         vectors = self._look_up(_ids(self.architecture.group(*groups), self), "concat")
-        scaled = [group for group in groups if group in encoder.scalers]
-        return vectors + [encoder.scalers[group](encoder.numbers(group, self)) for group in scaled]
+        return vectors + [self.scaled(g, self) for g in groups if g in self._encoder.scalers]
+
+    def embeddings(self, columns: Batch) -> list[tuple[list[str], tf.Tensor]]:
+        """For each table, its columns' names and [entries, columns * dim]. Lists are pooled."""
+        return [
+            ([name for name, _ in own], block.lookup(own, "concat"))
+            for block, own in self._by_block(list(columns.items()))
+        ]
+
+    def scaled(self, group: Group, columns: Batch) -> tf.Tensor:
+        """The group's numbers and then their flags, [entries, 2 * numbers]."""
+        return self._encoder.scalers[group](self._encoder.numbers(group, columns))
 
     def summed(self, features: Sequence[Feature], columns: Batch) -> tf.Tensor:
         """The sum of these features' embeddings, [entries, dim]."""
@@ -59,7 +68,7 @@ class Inputs(dict[str, tf.Tensor | tf.RaggedTensor]):
         tokens = _total(self._look_up(ids, "sum"))
         if group not in encoder.scalers:
             return tokens
-        scaled = encoder.scalers[group](encoder.numbers(group, behaviours.columns))
+        scaled = self.scaled(group, behaviours.columns)
         return encoder.projections[group]([scaled], onto=tokens, form=self.form)
 
     def keys_of(self, column: str, ids: tf.Tensor) -> tf.Tensor:
@@ -68,8 +77,11 @@ class Inputs(dict[str, tf.Tensor | tf.RaggedTensor]):
 
     def _look_up(self, ids: Columns, combine: Combine) -> list[tf.Tensor]:
         """A tensor for each table that has some of these columns."""
+        return [block.lookup(own, combine) for block, own in self._by_block(ids)]
+
+    def _by_block(self, ids: Columns) -> list[tuple[Block, Columns]]:
         return [
-            block.lookup(own, combine)
+            (block, own)
             for name, block in self.blocks.items()
             if (own := [pair for pair in ids if self._block_names[pair[0]] == name])
         ]

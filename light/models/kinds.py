@@ -11,10 +11,11 @@ from light.models.behaviours import Behaviours
 from light.models.coarse import CoarseStage
 from light.models.encoder import Batch
 from light.models.inputs import Inputs
-from light.models.mid import LongHistory, MidStage
+from light.models.mid import LongHistory, MidStage, MidVectors
 from light.models.post import PostStage
 from light.models.pre import PreStage
-from light.models.staged import StagedModel, through
+from light.models.staged import StagedModel
+from light.models.vectors import FeatureVectors
 from light.ops import segments
 
 
@@ -22,11 +23,12 @@ class Coarse(StagedModel, kind="coarse"):
     """The pre-ranking model: a perceptron over pooled embeddings."""
 
     def _stages(self) -> tuple[Any, Any, Any]:
-        return None, CoarseStage(self.architecture, name="mid"), None
+        stage = CoarseStage if self.network is None else FeatureVectors
+        return None, stage(self.architecture, name="mid"), None
 
     def _mid_units(
         self, inputs: Inputs, splits: tf.Tensor, state: tf.Tensor | None
-    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
+    ) -> tuple[Any, list[tf.Tensor]]:
         return self.mid_stage.hidden(inputs, splits), []
 
     def _used(self, batch: Batch) -> Batch:
@@ -40,11 +42,12 @@ class Din(StagedModel, kind="din"):
     def _stages(self) -> tuple[Any, Any, Any]:
         architecture = self.architecture
         post = PostStage(architecture, name="post") if architecture.group("organic") else None
-        return None, MidStage(architecture, name="mid"), post
+        stage = MidStage if self.network is None else MidVectors
+        return None, stage(architecture, name="mid"), post
 
     def _mid_units(
         self, inputs: Inputs, splits: tf.Tensor, state: tf.Tensor | None
-    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
+    ) -> tuple[Any, list[tf.Tensor]]:
         target = self._target(inputs, splits)
         long_history = partial(self._long_history, inputs, splits, state)
         units = self.mid_stage.hidden(inputs, splits, target, long_history)
@@ -74,7 +77,7 @@ class Pcdf(Din, kind="pcdf"):
             return None
         inputs = self.pull(batch)
         history = self._whole_history(inputs)
-        vectors = through(self.pre_layer, self.pre_stage.vectors(inputs, history), training)
+        vectors = self._through("pre", self.pre_stage.vectors(inputs, history), training)
         return sketch.append(inputs, vectors, history)
 
     def _stages(self) -> tuple[Any, Any, Any]:

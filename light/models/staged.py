@@ -10,6 +10,7 @@ from light.models.bias import BiasTower
 from light.models.click_model import ClickModel, Layer
 from light.models.encoder import Batch
 from light.models.inputs import Inputs
+from light.models.own_layers import call_of
 from light.models.projection import Projection
 
 
@@ -21,6 +22,8 @@ class StagedModel(ClickModel):
         pre: a layer to apply to the learnt part of `state`, [requests, slots, dim], keeping `dim`.
         mid: a layer to apply to the mid stage's hidden units, [rows, units].
         post: a layer to apply to the post stage's hidden units, [rows, units].
+        network: a layer to take the place of the mid stage's perceptron. It gets a dict of
+            [rows, dim] vectors by feature, and gives hidden units or one logit for each row.
     """
 
     def __init__(
@@ -29,18 +32,23 @@ class StagedModel(ClickModel):
         pre: Layer | None = None,
         mid: Layer | None = None,
         post: Layer | None = None,
+        network: Layer | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(architecture, **kwargs)
+        self.network = network
         self.pre_stage, self.mid_stage, self.post_stage = self._stages()
         if pre is not None and not self.pre_stage:
             raise InputError('A layer in the pre stage needs the "pcdf" model and a history.')
         self.pre_layer, self.mid_layer, self.post_layer = pre, mid, post
+        self.own_calls = {stage: call_of(stage, own) for stage, own in self.own_layers().items()}
         self.mid_head = Projection(1, name="mid_head")
         has_post = self.post_stage or post is not None
         self.post_head = Projection(1, name="post_head") if has_post else None
         self.bias_tower = BiasTower(name="bias") if architecture.group("bias") else None
         self._make_weights()
+        if not self.mid_head.built:  # the network gives the logit itself
+            del self.mid_head
 
     def pre(self, batch: Batch, training: bool = False) -> tf.Tensor | None:
         """From user and history columns, `state`; None if the model has no pre stage."""
@@ -61,6 +69,7 @@ class StagedModel(ClickModel):
 
     def own_layers(self) -> dict[str, Layer]:
         layers = {"pre": self.pre_layer, "mid": self.mid_layer, "post": self.post_layer}
+        layers["network"] = self.network
         return {stage: layer for stage, layer in layers.items() if layer is not None}
 
     def _stages(self) -> tuple[Any, Any, Any]:
@@ -69,9 +78,13 @@ class StagedModel(ClickModel):
 
     def _mid_units(
         self, inputs: Inputs, splits: tf.Tensor, state: tf.Tensor | None
-    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """The mid stage's hidden units, and what else the post stage needs."""
+    ) -> tuple[Any, list[tf.Tensor]]:
+        """The mid stage's hidden units or the network's vectors, and what the post stage needs."""
         raise NotImplementedError
+
+    def _through(self, stage: str, inputs: Any, training: bool) -> tf.Tensor:
+        """Applies the user's layer, if there is one."""
+        return self.own_calls[stage](inputs, training) if stage in self.own_calls else inputs
 
     def _score(self, inputs: Inputs, splits: tf.Tensor, training: bool) -> tf.Tensor:
         return self._held_constant(self._logits(inputs, splits, training)[0])
@@ -91,8 +104,10 @@ class StagedModel(ClickModel):
         self, inputs: Inputs, splits: tf.Tensor, state: tf.Tensor | None, training: bool
     ) -> tuple[tf.Tensor, tf.Tensor]:
         units, carried = self._mid_units(inputs, splits, state)
-        units = through(self.mid_layer, units, training)
-        logits = self.mid_head([units], form=inputs.form) + self.prior.value  # [rows, 1]
+        units = self._through("mid", self._through("network", units, training), training)
+        is_logit = self.network is not None and units.shape[1] == 1
+        logits = units if is_logit else self.mid_head([units], form=inputs.form)
+        logits += self.prior.value  # [rows, 1]
         return tf.concat([logits, units, *carried], axis=1), tf.reshape(logits, [-1])
 
     def _post(
@@ -107,13 +122,8 @@ class StagedModel(ClickModel):
         if self.post_stage:
             units = self.post_stage.hidden(inputs, splits, state, units)
         if self.post_head:
-            logits += self.post_head([through(self.post_layer, units, training)], form=inputs.form)
+            logits += self.post_head([self._through("post", units, training)], form=inputs.form)
         return tf.reshape(logits, [-1])
 
     def _held_constant(self, logits: tf.Tensor) -> tf.Tensor:
         return self.bias_tower.held_constant(logits) if self.bias_tower else logits
-
-
-def through(layer: Layer | None, units: tf.Tensor, training: bool) -> tf.Tensor:
-    """Applies the user's layer, if there is one."""
-    return units if layer is None else layer(units, training=training)

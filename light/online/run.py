@@ -12,9 +12,9 @@ from light.data.stores import AnyPath, paths
 from light.job import Job
 from light.online.follower import Follower
 from light.online.journal import Journal
-from light.train.build import Layers
 from light.train.checkpoints import Checkpoints
 from light.train.feed import own_feed
+from light.train.layers import Layers
 from light.train.output import locked, log_folder, write_job
 from light.train.preemption import Preempted
 from light.train.trainer import Trainer

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from light.export.manifest import Manifest
 from light.job import Data, Job
 from light.logs import batching, sources
 from light.logs.checks import check_columns
-from light.logs.scoring import BATCH_SIZE, Scored, score_each
+from light.logs.scoring import BATCH_SIZE, Scored, Scorer, score_each
 from light.predict.kept import Kept
 from light.predict.scorer import export_scorer
 
@@ -41,14 +42,14 @@ def predict(
     urls = pa.array([os.fsencode(file.url).decode(errors="replace") for file in listed])
     if output.is_dir() or any(output.resolve() == Path(file.url).resolve() for file in listed):
         raise InputError(f"--output must name a file for the scores, other than {output}.")
-    job = _job_for(Manifest.read(export), listed, keep)
+    job = job_for(Manifest.read(export), listed, keep)
     kept, schema = Kept(sources.source(job.data, listed), listed, keep) if keep else None, SCHEMA
     for field in kept.schema if kept else ():
         schema = schema.append(field.with_name("log." * (field.name in SCHEMA.names) + field.name))
 
     rows = 0
     with atomic.staged(output) as path, pq.ParquetWriter(path, schema) as writer:
-        for part in _row_groups(export, job, listed):
+        for part in row_groups(job, listed, partial(export_scorer, export, job)):
             columns = [part.scores, urls.take(part.file_numbers), part.row_numbers]
             columns += kept.take(len(part.scores)).columns if kept else []
             writer.write_table(pa.table(columns, schema=schema))
@@ -56,13 +57,14 @@ def predict(
     return rows
 
 
-def _row_groups(export: Path, job: Job, files: list[File]) -> Iterator[Scored]:
+def row_groups(job: Job, files: list[File], scorer_for: Callable[..., Scorer]) -> Iterator[Scored]:
+    """The scores in the files' order. `scorer_for` gets the first features and splits."""
     specs = batching.feature_specs(job, batching.scored_features(job))
     batches = batching.read(job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True)
     if (first := next(iter(batches), None)) is None:
         return
     features, splits = {name: first[name] for name in specs}, first[light.data.REQUEST_SPLITS]
-    scored = score_each(job, export_scorer(export, job, features, splits), batches, _side_by_side)
+    scored = score_each(job, scorer_for(features, splits), batches, _side_by_side)
     while parts := list(islice(scored, ROW_GROUP // BATCH_SIZE)):
         yield Scored.joined(parts)
 
@@ -75,7 +77,7 @@ def _side_by_side(function: Callable[[Any], Any], batches: tf.data.Dataset) -> t
     return results.prefetch(cores).with_options(options)
 
 
-def _job_for(manifest: Manifest, files: list[File], keep: Sequence[str]) -> Job:
+def job_for(manifest: Manifest, files: list[File], keep: Sequence[str]) -> Job:
     """The export's job, for files that may be written otherwise and have no request column."""
     job = manifest.job.model_copy(deep=True)
     job.data = _data_for(job, files)

@@ -72,11 +72,8 @@ def _heavy_model(findings: Findings) -> Iterator[str]:
     if findings.bottleneck == "tables":
         yield "Look up less: lower model.dim, model.long or the length of long lists."
     else:
-        sizes = (
-            "model.hidden"
-            if findings.setting.kind in ("coarse", "din")
-            else "model.hidden or model.long"
-        )
+        sizes = "your network's size" if findings.setting.has_network else "model.hidden"
+        sizes += "" if findings.setting.kind in ("coarse", "din") else " or model.long"
         yield f"Compute less: lower {sizes}. `light compare` shows what that costs in AUC."
     if findings.setting.batch_size < 1024 * findings.setting.workers:
         yield "Raise train.batch_size: small batches spend much of a step on starting its ops."

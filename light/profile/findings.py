@@ -17,6 +17,7 @@ class Setting(BaseModel):
     """What the job ran with, as far as advice depends on it."""
 
     kind: str
+    has_network: bool = False
     files: int
     format: str
     readers: int

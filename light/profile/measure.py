@@ -22,6 +22,7 @@ from light.profile import ops
 from light.profile.findings import Findings, Setting
 from light.profile.watch import GpuWatch
 from light.train.feed import Feed, own_feed
+from light.train.layers import Layers
 from light.train.step_result import Signals, StepResult
 from light.train.trainer import Trainer
 from light.workers import Group
@@ -35,8 +36,8 @@ _POINTS = 20
 class _Bench:
     """A job's step, which all workers take for the same length of time."""
 
-    def __init__(self, job: Job, group: Group, feed: Feed) -> None:
-        trainer = Trainer(job, group=group, feed=feed).start()
+    def __init__(self, job: Job, group: Group, feed: Feed, layers: Layers | None) -> None:
+        trainer = Trainer(job, layers=layers, group=group, feed=feed).start()
         self.job, self.batch_size, self.group = trainer.job, trainer.state.setup.batch_size, group
         self._deadline = float("inf")
         self.stepper = trainer.stepper
@@ -72,10 +73,16 @@ class _Bench:
         return Signals(stop=time.monotonic() >= self._deadline)
 
 
-def measure(job: Job, group: Group, seconds: float, mixed_precision: bool = False) -> Findings:
+def measure(
+    job: Job,
+    group: Group,
+    seconds: float,
+    mixed_precision: bool = False,
+    layers: Layers | None = None,
+) -> Findings:
     """Every worker of the group must call it. Nothing is written, and the weights are dropped."""
     card = gpu.claim()
-    bench = _Bench(job, group, own_feed(mixed_precision))
+    bench = _Bench(job, group, own_feed(mixed_precision), layers)
     kept = bench.batches().take(_KEPT_BATCHES).cache().repeat()
     on_cpu = ops.ops_on("CPU:0", lambda: bench.warmed(kept, _WARM_STEPS))
 
@@ -132,6 +139,7 @@ def _setting(bench: _Bench) -> Setting:
     )
     return Setting(
         kind=job.model.kind,
+        has_network="network" in bench.stepper.step.model.own_layers(),
         files=len(files),
         format=format if isinstance(format, str) else "csv",
         readers=job.data.readers or light.data.Options.cycle_length,

@@ -17,7 +17,8 @@ _TABLE_OPS = re.compile(
 )
 # These move tensors, call other ops, wait, or run whenever Python collects its garbage.
 _PLUMBING = re.compile(
-    "_|Iterator|Horovod|Const$|NoOp|Identity|.*PartitionedCall|(Stateless)?If$|DestroyResource|Delete"
+    "_(?!Fused|Mkl)|Iterator|Horovod|Const$|NoOp|Identity|.*PartitionedCall|(Stateless)?If$"
+    "|DestroyResource|Delete"
 )
 
 

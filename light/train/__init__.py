@@ -6,10 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from light.logs.simulator import simulate
     from light.online.run import follow
+    from light.predict.loading import load
     from light.train.run import train
 
-__all__ = ["follow", "simulate", "train"]
-_MODULES = {"follow": "online.run", "simulate": "logs.simulator", "train": "train.run"}
+__all__ = ["follow", "load", "simulate", "train"]
+_MODULES = {
+    "follow": "online.run",
+    "load": "predict.loading",
+    "simulate": "logs.simulator",
+    "train": "train.run",
+}
 
 
 def __getattr__(name: str) -> Any:

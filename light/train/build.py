@@ -1,22 +1,17 @@
 """Makes the model and the step that a job asks for."""
 
-import random
-from collections.abc import Mapping
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from light import models
 from light.job import Job
 from light.ops.forms import FUSED, Form
 from light.train.defaults import Constants
+from light.train.layers import Layers, make_layers, seeded
 from light.train.learner import Learner
 from light.train.memory import check_hashed_tables
 from light.train.optimizer import Rates
-
-Layers = Mapping[str, keras.layers.Layer]
-"""The user's own layers, by stage: "pre", "mid" or "post"."""
 
 
 def architecture(job: Job, constants: Constants | None = None) -> models.Architecture:
@@ -32,6 +27,7 @@ def architecture(job: Job, constants: Constants | None = None) -> models.Archite
             feature.like,
             feature.min_count or 1,
             feature.max_rows,
+            None if name in job.features else job.column(name),
         )
         for name, feature in job.inputs.items()
     )
@@ -46,13 +42,12 @@ def build_model(
 ) -> models.ClickModel:
     if not tf.config.get_visible_devices("GPU"):  # a card refuses what it cannot hold
         check_hashed_tables(job)
-    # Keras draws each initializer's seed from Python's global generator.
-    earlier = random.getstate()
-    random.seed(job.train.seed)
-    try:
-        return models.ClickModel(architecture(job, constants), **(layers or {}))
-    finally:
-        random.setstate(earlier)
+    return seeded_model(architecture(job, constants), layers, job.train.seed)
+
+
+def seeded_model(plan: models.Architecture, layers: Layers | None, seed: int) -> models.ClickModel:
+    with seeded(seed):
+        return models.ClickModel(plan, **make_layers(layers, seed))
 
 
 def build_step(

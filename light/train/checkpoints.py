@@ -11,6 +11,7 @@ import tensorflow as tf
 from light.data.faults import plain_message
 from light.data.stores import AnyPath, atomic, paths
 from light.errors import InputError
+from light.export.layer_records import same_layers
 from light.train import format_1, weights
 from light.train.state import State
 from light.train.step import Step
@@ -76,6 +77,13 @@ class Checkpoints:
                 return path
         raise InputError(f"{self.folder} has no checkpoint of its best epoch, {state.best_epoch}.")
 
+    def to_export(self) -> tuple[str, State] | None:
+        """The checkpoint whose weights the run exported, or would by now, and its last state."""
+        if (newest := self.newest()) is None:
+            return None
+        path, state = newest
+        return self.best(state) if state.epochs else path, state
+
     def newest(self) -> tuple[str, State] | None:
         return next(self.states(), None)
 
@@ -127,16 +135,12 @@ def read_state(path: AnyPath) -> State:
 
 def restore(path: AnyPath, step: Step) -> None:
     """Loads the variables and tables of a checkpoint whose state has been read."""
-    with paths.on_disk(path) as local:
+    with same_layers(step.model, read_state(path).layers, path), paths.on_disk(path) as local:
         try:
             if json.loads((local / "state.json").read_bytes())["format"] == 1:
-                weights.read_variables(local, format_1.numbered_variables(step))
+                weights.read_variables(local / "variables", format_1.numbered_variables(step))
             else:
                 weights.read(local, step)
-        except weights.MisfitError:
-            raise InputError(
-                f"{path} holds another model: were its own layers different?"
-            ) from None
         except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:
             raise DamagedError(path, "its variables cannot be read.") from error
 

@@ -9,10 +9,14 @@ from pydantic import BaseModel
 
 from light.job import Job
 from light.models import Architecture
+from light.models.architecture import FIXED_SIZES, MID_GROUPS
 from light.train.optimizer import Rates
 
 _NEVER_INHERITED = ("epochs", "expect")
 """To leave these out is a choice: to stop when rows stop improving, and to keep every check."""
+_NETWORK_RATE, _LEAST_NETWORK_RATE = 0.3, 0.01
+"""A network's features share this learning rate. A factorization machine adds up the products of
+all their pairs, with no weight that could shrink them, and so the noise of all their rows."""
 
 
 class Constants(BaseModel):
@@ -25,17 +29,21 @@ class Constants(BaseModel):
 
     @classmethod
     def default(cls) -> Self:
-        sizes = {name: getattr(Architecture, name) for name in ("heads", "slots", "window")}
+        sizes = {name: getattr(Architecture, name) for name in FIXED_SIZES}
         return cls(**sizes, damping=Rates.damping)
 
 
-def with_defaults(job: Job) -> Job:
+def with_defaults(job: Job, has_network: bool = False) -> Job:
     """The job with a value for each key whose default is not in the schema."""
     job = job.model_copy(deep=True)
     if job.model.id_dropout is None:
         job.model.id_dropout = Architecture.id_dropout
     job.train.learning_rate = job.train.learning_rate or Rates.dense
-    job.train.table_learning_rate = job.train.table_learning_rate or Rates.table
+    table_rate = Rates.table
+    if has_network:
+        shared = _NETWORK_RATE / max(len(job.columns(*MID_GROUPS)), 1)
+        table_rate = round(min(max(shared, _LEAST_NETWORK_RATE), table_rate), 3)
+    job.train.table_learning_rate = job.train.table_learning_rate or table_rate
     return job
 
 

@@ -7,15 +7,18 @@ import base64
 import copy
 import hashlib
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
 
 from light.data import position
 from light.data.stores import File
+from light.export.layer_records import MisfitError
 from light.logs import seen_files
 from light.logs.listing import Listing
 from light.logs.shards import FINISHED, UNSTARTED
+from light.models import ClickModel
 from light.tables import HashedTable
 from light.train.state import State
 from light.train.step import Step
@@ -24,7 +27,9 @@ _DEFAULTS = {
     "model": {"id_dropout": 0.1},
     "train": {"learning_rate": 0.002, "table_learning_rate": 0.05},
 }
-_CONSTANTS = {"heads": 2, "slots": 4, "window": 64, "damping": 0.1}
+SIZES = {"heads": 2, "slots": 4, "window": 64}
+"""Also those of an export of format 2 that states none."""
+_CONSTANTS = SIZES | {"damping": 0.1}
 # Format 1 numbered a model's variables. Their names, compared part by part, sort in this order.
 _ORDER = """prior encoder pre mid post own mid_head post_head table {scalers} history_numbers
 organic_numbers transformer pool latest organic long typical tower head query asking key value
@@ -62,20 +67,31 @@ def migrate_state(stored: dict[str, Any]) -> dict[str, Any]:
     return state | {"setup": setup, "constants": _CONSTANTS, "held_back_rows": None}
 
 
-def numbered_variables(step: Step) -> dict[str, tf.Variable]:
-    """The step's variables and tables, by the names that format 1 gave them."""
-    numbered = [f.group for f in step.model.architecture.features if f.kind == "number"]
+def numbered_weights(model: ClickModel) -> list[tf.Variable]:
+    """The model's variables, in the order in which checkpoints and exports had them."""
+    weights = model.named_variables()
+    return [weights[name].value for name in _in_order(model, weights)]
+
+
+def _in_order(model: ClickModel, names: Iterable[str]) -> list[str]:
+    if "network" in model.own_layers():  # there were none yet
+        raise MisfitError
+    numbered = [f.group for f in model.architecture.features if f.kind == "number"]
     order = _ORDER.format(scalers=" ".join(f"{group}_scaler" for group in numbered)).split()
 
     def rank(name: str) -> list[tuple[int, int]]:
         parts = re.findall(r"([a-z_]*)(\d*)/", f"{name}/")
         return [(order.index(word) if word else 0, int(number or 0)) for word, number in parts]
 
-    weights = {name: weight.value for name, weight in step.model.named_variables().items()}
-    dense = sorted(step.optimizer.dense, key=rank)
+    return sorted(names, key=rank)
+
+
+def numbered_variables(step: Step) -> dict[str, tf.Variable]:
+    """The step's variables and tables, by the names that format 1 gave them."""
+    dense = _in_order(step.model, step.optimizer.dense)
     tables = [table.variables for table in step.tables.values() if isinstance(table, HashedTable)]
     variables = [
-        *(weights[name] for name in sorted(weights, key=rank)),
+        *numbered_weights(step.model),
         step.variables["steps"],
         *(step.variables[f"{kind}/{name}"] for name in dense for kind in ("means", "squares")),
         *(table[kind] for table in tables for kind in ("means", "squares") if kind in table),

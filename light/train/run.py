@@ -11,9 +11,9 @@ from light import workers
 from light.data.stores import AnyPath, atomic, paths
 from light.export.publishing import publish
 from light.logs.shared_scan import SharedScan
-from light.train.build import Layers
 from light.train.checkpoints import Checkpoints
 from light.train.feed import own_feed
+from light.train.layers import Layers
 from light.train.loop import Loop
 from light.train.output import locked, log_folder, write_job
 from light.train.plausibility import check_model
@@ -41,7 +41,9 @@ def train(
     Args:
         job: from `light.job.load` or `light.job.infer`.
         output: the run's folder, on a disk or on HDFS.
-        layers: Keras layers of your own, by the stage to put them in: "pre", "mid" or "post".
+        layers: Keras layers of your own, by the stage to put them in: "pre", "mid", "post", or
+            "network" in place of the mid stage's perceptron. Or a function that returns them, or
+            the path of a file as `--layers` takes it.
         init_from: the folder of an earlier run, whose weights to start from.
         mixed_precision: on a GPU, multiply matrices in bfloat16.
         reporter: on the chief, is told of each step, epoch and checkpoint.

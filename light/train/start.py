@@ -36,7 +36,11 @@ _REASONS_SHOWN = 5
 
 
 def settle(
-    job: Job, checkpoints: Checkpoints | None, init_from: AnyPath | None, follows: bool
+    job: Job,
+    checkpoints: Checkpoints | None,
+    init_from: AnyPath | None,
+    follows: bool,
+    has_network: bool,
 ) -> tuple[Job, Constants]:
     """All that the model and the step are built from.
 
@@ -54,17 +58,15 @@ def settle(
         if reasons := _joined(text for key, text in changed if key.startswith(shaping)):
             raise InputError(f"--init-from: {init_from} has another model: {reasons}.")
     else:
-        return _with_category(with_defaults(job)), Constants.default()
+        return _with_category(with_defaults(job, has_network)), Constants.default()
     return job, stored.constants
 
 
 def earlier_run(folder: AnyPath) -> tuple[str, State]:
     """The checkpoint whose weights the run in `folder` exported, and that run's last state."""
-    checkpoints = Checkpoints(paths.join(folder, "checkpoints"))
-    if (newest := checkpoints.newest()) is None:
+    if (found := Checkpoints(paths.join(folder, "checkpoints")).to_export()) is None:
         raise InputError(f"--init-from: {folder} has no checkpoint. Name a run's --output folder.")
-    path, state = newest
-    return checkpoints.best(state) if state.epochs else path, state
+    return found
 
 
 def new_state(

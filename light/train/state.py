@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from light.export.describing import describe_job
+from light.export.layer_records import LayerRecord
 from light.export.manifest import Manifest
 from light.job import Job
 from light.logs.columns import Columns
@@ -93,6 +94,8 @@ class State(BaseModel):
     seen_files: bytes = b""
     """Those that this run or earlier ones learnt or set aside, as `SeenFiles` stores them."""
     following: Progress | None = None
+    layers: dict[str, LayerRecord] | None = None
+    """The user's own, as they were at the last save. Earlier releases did not note them."""
 
     def count(self, result: StepResult) -> None:
         """Adds a step to the totals."""

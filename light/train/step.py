@@ -8,6 +8,7 @@ from light.logs.batching import Rows
 from light.models import ClickModel
 from light.ops.forms import FUSED, Form
 from light.tables import HashedTable, Training
+from light.train.network_aids import keep_freed_memory, settling_statistics
 from light.train.optimizer import Optimizer, Rates
 
 
@@ -33,6 +34,9 @@ class Step:
         self, model: ClickModel, rates: Rates | None = None, seed: int = 0, form: Form = FUSED
     ) -> None:
         self.model, self.form, self._seed = model, form, seed % 2**31
+        self._network = model.own_layers().get("network")
+        if self._network is not None:
+            keep_freed_memory()
         self._layer_tables = model.layer_tables()
         self.tables = {**model.encoder.tables, **self._layer_tables}
         in_tables = {id(t.weights) for t in self.tables.values() if isinstance(t, HashedTable)}
@@ -51,7 +55,7 @@ class Step:
     def gradients(self, rows: Rows) -> Gradients:
         weights = tf.ones_like(rows.labels) if rows.weights is None else rows.weights
         weight, dense = tf.reduce_sum(weights), list(self.optimizer.dense.values())
-        with tf.GradientTape() as tape:
+        with settling_statistics(self._network, self.optimizer.steps), tf.GradientTape() as tape:
             training = Training(tape, self._dropout_seed())
             inputs = self.model.pull(rows.features, self.form, training)
             self.model._clear_losses()
@@ -59,7 +63,8 @@ class Step:
                 tf.reduce_sum(weights * (tf.nn.softplus(logits) - rows.labels * logits))
                 for logits in self.model.training_logits(inputs, rows.splits)
             ]
-            total = tf.add_n(losses + [weight * penalty for penalty in self.model.losses])
+            penalties = [tf.reduce_sum(tf.cast(each, tf.float32)) for each in self.model.losses]
+            total = tf.add_n(losses + [weight * penalty for penalty in penalties])
         blocks = inputs.blocks | {
             name: table.pull({}, self.form, training) for name, table in self._layer_tables.items()
         }

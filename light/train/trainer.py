@@ -11,17 +11,19 @@ import tensorflow as tf
 
 from light.data.stores import AnyPath, atomic, paths
 from light.errors import InputError
+from light.export.layer_records import records_of
 from light.job import Job
 from light.logs.scoring import batch_scorer
 from light.logs.shards import Assignment, Pass
 from light.logs.shared_scan import SharedScan
 from light.models import Architecture
 from light.train import start, weights
-from light.train.build import Layers, architecture, build_model, build_step
+from light.train.build import architecture, build_model, build_step
 from light.train.checkpoints import Checkpoints, DamagedError, read_state, restore
 from light.train.defaults import Constants
 from light.train.divergence import check_weights, diverged
 from light.train.feed import Feed
+from light.train.layers import Layers, make_layers
 from light.train.learner import AVERAGE_EVERY
 from light.train.memory import MemoryWatch
 from light.train.preemption import Preempted, Preemption
@@ -73,8 +75,10 @@ class Trainer:
         self.checkpoints, self.init_from, self._follows = checkpoints, init_from, follows
         self.group, self.feed = group or Group(), feed or Feed()
         self.reporter, self.preemption = Reporter(), Preemption()
+        layers = make_layers(layers, job.train.seed)
         self.job, self.constants = self.group.broadcast(
-            tuple[Job, Constants], lambda: start.settle(job, checkpoints, init_from, follows)
+            tuple[Job, Constants],
+            lambda: start.settle(job, checkpoints, init_from, follows, "network" in layers),
         )
         if make_model:
             model = make_model(architecture(self.job, self.constants))
@@ -199,6 +203,7 @@ class Trainer:
         if state.current_pass:
             state.current_pass.merge(self.group.all_gather(Pass, state.current_pass))
         self.wait_for_save()
+        state.layers = records_of(self.step.model)
         self.group.broadcast(None, lambda: checkpoints.begin_save(state, self.step))
         self._saving, self._saved_at = state.model_copy(deep=True), time.monotonic()
 

@@ -9,12 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from light.export.bundle import restore_variables
+from light.export.layer_records import MisfitError
 from light.train.step import Step
 from light.workers import Group
-
-
-class MisfitError(Exception):
-    """What is stored belongs to another model."""
 
 
 def begin_writing(folder: Path, step: Step, held: ExitStack) -> list[Callable[[], None]]:
@@ -33,7 +30,7 @@ def begin_writing(folder: Path, step: Step, held: ExitStack) -> list[Callable[[]
 
 def read(folder: Path, step: Step) -> None:
     """TensorFlow checks all that it reads against a checksum."""
-    read_variables(folder, step.variables)
+    read_variables(folder / "variables", step.variables)
     for name, table in step.tables.items():
         try:
             table.load(_read_chunks(_file(folder, name)))
@@ -41,9 +38,10 @@ def read(folder: Path, step: Step) -> None:
             raise MisfitError from error
 
 
-def read_variables(folder: Path, variables: Mapping[str, tf.Variable]) -> None:
-    prefix = str(folder / "variables")
-    shapes = tf.train.load_checkpoint(prefix).get_variable_to_shape_map()
+def read_variables(prefix: Path, variables: Mapping[str, tf.Variable], under: str = "") -> None:
+    """They must be all that the bundle has with names that start with `under`."""
+    stored = tf.train.load_checkpoint(str(prefix)).get_variable_to_shape_map()
+    shapes = {name: shape for name, shape in stored.items() if name.startswith(under)}
     shapes.pop("_CHECKPOINTABLE_OBJECT_GRAPH", None)
     if shapes != {name: variable.shape.as_list() for name, variable in variables.items()}:
         raise MisfitError

@@ -109,6 +109,19 @@ def test_the_job_travels_unchanged(printed, tmp_path):
     assert jobs.load(tmp_path / "arrived.yaml") == jobs.load(tmp_path / "Ads_v2.yaml")
 
 
+def test_layers_travel_beside_the_job_and_are_not_run_here(printed, tmp_path):
+    (tmp_path / "mine.py").write_text(source := "# ü $(HOME)\nraise SystemExit(3)\n", "utf-8")
+    pod = pod_of(printed(f"--layers={tmp_path}/mine.py"))
+    [container], items = (
+        pod["spec"]["containers"],
+        pod["spec"]["volumes"][0]["downwardAPI"]["items"],
+    )
+    folder = container["volumeMounts"][0]["mountPath"]
+    fields = {f"{folder}/{item['path']}": item["fieldRef"]["fieldPath"] for item in items}
+    annotation = fields[str(parse(container["args"]).layers)].split("'")[1]
+    assert pod["metadata"]["annotations"][annotation] == source
+
+
 def test_the_output_always_outlives_the_pods(printed):
     assert claims(printed()) == claims(printed("--output=/out")) == ["light-runs"]
     assert claims(printed("--volume=mine:/runs")) == ["mine"]
@@ -133,7 +146,8 @@ def test_an_api_server_accepts_the_pods(printed, tmp_path, unavailable):
             command = [*kubectl, "create", "--dry-run=server", "--validate=strict", "-f", "-"]
             return subprocess.run(command, input=yaml.dump(pod), capture_output=True, text=True)
 
-        for flags in ([], EVERYTHING, ACCESS, ["--no-gpu", "--output=hdfs://warehouse/runs/1"]):
+        others = ["--no-gpu", "--output=hdfs://warehouse/runs/1", f"--layers={__file__}"]
+        for flags in ([], EVERYTHING, ACCESS, others):
             answer = dry_run(template := pod_of(printed(*flags)))
             assert (answer.returncode, answer.stderr) == (0, "")
         template["spec"]["volumes"].clear()

@@ -52,8 +52,8 @@ class Site:
         return path
 
     @contextmanager
-    def follower(self, output=None, init_from=None, **sections):
-        with following(self.job(**sections), output or self.output, init_from=init_from) as run:
+    def follower(self, output=None, init_from=None, layers=None, **sections):
+        with following(self.job(**sections), output or self.output, layers, init_from) as run:
             yield run
 
     @staticmethod

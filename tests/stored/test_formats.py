@@ -134,6 +134,16 @@ def test_the_export_is_served(stored, name, serve):
     assert_close(np.concatenate([ranking.score for ranking in rankings]), stored["stored"])
 
 
+@each(EXPORTS)
+def test_the_run_is_loaded_as_keras(stored, name):
+    assert_close(
+        light.train.load(name, runs.layers_of(name)).score("rows.parquet"), stored["stored"]
+    )
+    if runs.layers_of(name):
+        with pytest.raises(ValueError, match="its weights do not fit one without layers"):
+            light.train.load(name)
+
+
 @pytest.mark.parametrize("way", runs.WAYS)
 @each(RUNS)
 def test_the_run_goes_on_as_it_did_in_its_own_release(stored, name, way):

@@ -68,6 +68,8 @@ def test_the_state_comes_over_whole_whatever_the_defaults_are_now(stopped, monke
     state = checkpoints.read_state(stopped)
     assert state.epochs[0].valid.auc == expected.epochs[0].valid.auc
     others = {"epochs": True, "setup": {"listing", "format_1_digest"}}
+    assert (state.layers, expected.layers) == (None, {})  # format 1 did not note them
+    expected.layers = None
     assert state.model_dump(exclude=others) == expected.model_dump(exclude=others)
 
 

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from light import job as jobs
@@ -7,8 +8,9 @@ from light.cli.train import main
 from light.data.stores import paths
 from light.errors import InputError
 from light.export.manifest import Manifest
-from light.train import output
+from light.train import load, output
 from testbed import hdfs
+from tests.stored.runs import scores_of
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +52,8 @@ def test_a_run_on_hdfs_resumes_past_damage_and_can_be_built_on(root, small_job, 
     with paths.on_disk(f"{run}/model/2") as export:
         assert Manifest.read(export).epoch == 3
         assert (export / "variables/variables.index").exists()
+        exported = scores_of(export, tmp_path / "train")
+    np.testing.assert_allclose(load(run).score(tmp_path / "train"), exported, atol=1e-5)
 
     flags = ["--data", tmp_path / "train", "--init-from", run, "--output", tmp_path / "next"]
     main([*map(str, flags), "--epochs", "1"])
