@@ -11,15 +11,18 @@ from benchmarks.harness import Row, Run, race
 from benchmarks.workloads import BUCKETS, Log
 
 
-def light_batches(log: Log, files: Any, batch_size: int, **options: Any) -> tf.data.Dataset:
-    """The same batches as `baselines.stock_input.batches`."""
-    specs = {
+def light_specs(log: Log) -> dict[str, object]:
+    """For the same batches as `baselines.stock_input.batches`."""
+    return {
         name: light.data.Hashed(BUCKETS, ragged=column.listed)
         if column.hashed
         else stock_input.spec(column)
         for name, column in log.columns.items()
     }
-    return light.data.read(files, specs, batch_size, **options)
+
+
+def light_batches(log: Log, files: Any, batch_size: int, **options: Any) -> tf.data.Dataset:
+    return light.data.read(files, light_specs(log), batch_size, **options)
 
 
 def drain(dataset: tf.data.Dataset, rows: int) -> Run:

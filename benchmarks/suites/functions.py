@@ -18,7 +18,7 @@ from benchmarks.harness import Row, race
 from benchmarks.workloads import ADS, BUCKETS, COARSE, CRUMBS, LABEL, TINY, WIDE, Workload
 
 LOGS = [
-    ("26 text ids with gaps, large files", ADS, ("gzip", "parquet", "csv")),
+    ("26 text ids with gaps, large files", ADS, ("gzip",)),
     ("1,000 features, a tenth present", WIDE, ("gzip", "parquet", "csv")),
     ("2,000 files of 20 rows", CRUMBS, ("gzip", "parquet")),
     ("one file of 20 rows", TINY, ("gzip", "parquet")),

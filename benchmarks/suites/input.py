@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from benchmarks.contenders import input_race
 from benchmarks.harness import Row
-from benchmarks.workloads import COARSE, SEQUENCE
+from benchmarks.workloads import ADS, COARSE, SEQUENCE
 
 STRINGS = replace(COARSE, name="coarse-strings", strings=True)
 SCRAMBLED = replace(COARSE, name="coarse-scrambled", scrambled=True)
@@ -18,6 +18,8 @@ WORK = [
     ("sequence, plain", SEQUENCE, "plain", {"target": 5, "batch": 256}),
     ("sequence, Parquet", SEQUENCE, "parquet", {"target": 3, "batch": 256}),
     ("coarse, Parquet, string ids", STRINGS, "parquet", {"target": 3}),
+    ("26 text ids, Parquet", ADS, "parquet", {"target": 3}),
+    ("26 text ids, CSV", ADS, "csv", {"target": 3}),
     ("coarse, gzip, string ids", STRINGS, "gzip", {"target": 4}),
     ("coarse, gzip, features in any order", SCRAMBLED, "gzip", {"target": 4}),
     ("coarse, gzip, shuffled", COARSE, "gzip", {"target": 4, "shuffle": 16384}),

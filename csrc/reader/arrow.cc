@@ -7,12 +7,12 @@
 namespace light {
 namespace {
 
+constexpr const char* kFormats[] = {"l", "f", "g", "L", "u", "+l"};  // in the order of Array::Type
+
 Array::Type TypeOf(const std::string& format) {
-  if (format == "l") return Array::Type::kInt64;
-  if (format == "f") return Array::Type::kFloat;
-  if (format == "g") return Array::Type::kDouble;
-  if (format == "u" || format == "z") return Array::Type::kBytes;
-  if (format == "+l") return Array::Type::kList;
+  if (format == "z") return Array::Type::kBytes;
+  const auto found = std::find(std::begin(kFormats), std::end(kFormats), format);
+  if (found != std::end(kFormats)) return Array::Type(found - kFormats);
   throw Error(Code::kInternal, "An Arrow array of format " + format + " was not cast.");
 }
 
@@ -20,10 +20,12 @@ size_t SizeOf(Array::Type number) { return number == Array::Type::kFloat ? 4 : 8
 
 }  // namespace
 
+const char* FormatOf(Array::Type type) { return kFormats[int(type)]; }
+
 Array::Array(const ArrowSchema& schema, const ArrowArray& array)
-    : type(TypeOf(schema.format)),
-      validity(array.null_count ? static_cast<const uint8_t*>(array.buffers[0]) : nullptr),
-      first_bit(array.offset) {
+    : ArrayView{array.null_count ? static_cast<const uint8_t*>(array.buffers[0]) : nullptr,
+                array.offset},
+      type(TypeOf(schema.format)) {
   if (type != Type::kBytes && type != Type::kList) {
     data = static_cast<const char*>(array.buffers[1]) + array.offset * SizeOf(type);
     return;

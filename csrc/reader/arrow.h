@@ -24,16 +24,12 @@ struct ArrowArray {
 
 namespace light {
 
-// One array of the few types that light.data.formats.arrow_types casts everything to.
-struct Array {
-  enum class Type { kInt64, kFloat, kDouble, kBytes, kList };
-
-  Array(const ArrowSchema& schema, const ArrowArray& array);
-
+// What reading one element of an array takes.
+struct ArrayView {
   bool valid(int64_t i) const {
-    return !validity || (validity[(first_bit + i) / 8] >> ((first_bit + i) % 8) & 1);
+    const uint64_t bit = first_bit + i;
+    return !validity || (validity[bit / 8] >> bit % 8 & 1);
   }
-  const Array& items() const { return children.front(); }
 
   template <typename T>
   T at(int64_t i) const {
@@ -44,6 +40,21 @@ struct Array {
     }
   }
 
+  const uint8_t* validity;
+  int64_t first_bit;
+  const int32_t* offsets = nullptr;  // of bytes and lists
+  const void* data = nullptr;
+};
+
+// One array of the few types that light.data.formats.arrow_types casts everything to, or of the
+// hashes that core's own decoders make of ids.
+struct Array : ArrayView {
+  enum class Type { kInt64, kFloat, kDouble, kIdHash, kBytes, kList };
+
+  Array(const ArrowSchema& schema, const ArrowArray& array);
+
+  const Array& items() const { return children.front(); }
+
   // The memory of the elements from `begin` to `end`. Not for lists.
   std::string_view Bytes(int64_t begin, int64_t end) const;
 
@@ -51,10 +62,6 @@ struct Array {
   void Keep(const std::vector<int64_t>& indices);
 
   Type type;
-  const uint8_t* validity;
-  int64_t first_bit;
-  const int32_t* offsets = nullptr;  // of bytes and lists
-  const void* data = nullptr;
   std::vector<Array> children;  // a list has one
 
  private:
@@ -62,6 +69,9 @@ struct Array {
   std::vector<int32_t> own_offsets_;
   std::vector<char> own_data_;
 };
+
+// As the interface writes the type.
+const char* FormatOf(Array::Type type);
 
 // The plan's columns in order, then its group_by column if it has one.
 class ArrowBatch {

@@ -1,4 +1,5 @@
 // Decodes the rows of Arrow batches.
+#include <algorithm>
 #include <cstring>
 
 #include "reader/convert.h"
@@ -9,10 +10,13 @@ namespace {
 
 using Type = Array::Type;
 
+unsigned Bit(Type type) { return 1 << int(type); }
+
 // Calls `visit` with a value of the C++ type of the array's elements.
 template <typename Visit>
 auto WithType(const Array& array, Visit visit) {
   if (array.type == Type::kInt64) return visit(int64_t{});
+  if (array.type == Type::kIdHash) return visit(IdHash{});
   if (array.type == Type::kFloat) return visit(float{});
   return array.type == Type::kDouble ? visit(double{}) : visit(std::string_view{});
 }
@@ -63,60 +67,100 @@ class ArrowDecoder final : public Decoder {
 
   void Load(const Row* const* rows, size_t count) override {
     spots_.resize(count);
+    tables_.clear();
     for (size_t i = 0; i < count; ++i) {
-      spots_[i] = {rows[i]->block->table->columns.data(), rows[i]->offset};
+      // Streams take turns, so a row's table is among the last few unless rows are shuffled.
+      const Array* columns = rows[i]->block->table->columns.data();
+      const auto recent = tables_.end() - std::min(tables_.size(), kRecentTables);
+      const size_t table = std::find(recent, tables_.end(), columns) - tables_.begin();
+      if (table == tables_.size()) tables_.push_back(columns);
+      spots_[i] = {uint32_t(table), uint32_t(rows[i]->offset)};
     }
   }
 
   void Decode(size_t column, const std::vector<uint32_t>& picks, Builder& builder) override {
-    for (size_t i = 0; i < picks.size();) {
-      const auto [columns, index] = spots_[picks[i]];
-      const Array& array = columns[column];
-      if (array.type != Type::kList) {
-        i += WithType(array, [&](auto type) {
-          return DecodeSingles<decltype(type)>(column, &picks[i], picks.size() - i, builder);
-        });
-      } else {
-        (builder.column().sequence ? DecodeSequence : DecodeCell)(array, index, builder);
-        ++i;
-      }
+    unsigned types = 0;
+    for (const Array* columns : tables_) types |= Bit(columns[column].type);
+    const Array& first = tables_[0][column];
+    if (types == Bit(first.type) && first.type != Type::kList) {
+      return WithType(
+          first, [&](auto type) { DecodeSingles<decltype(type), false>(column, picks, builder); });
+    }
+    // Some pieces of a file may come as text, and others decoded.
+    if (types == (Bit(Type::kBytes) | Bit(Type::kIdHash))) {
+      return DecodeSingles<IdHash, true>(column, picks, builder);
+    }
+    if (types == (Bit(Type::kBytes) | Bit(Type::kDouble)) &&
+        builder.column().value == Value::kNumber) {
+      return DecodeSingles<double, true>(column, picks, builder);
+    }
+    for (const uint32_t pick : picks) {
+      const auto [table, index] = spots_[pick];
+      const Array& array = tables_[table][column];
+      const bool is_sequence = builder.column().sequence && array.type == Type::kList;
+      is_sequence ? DecodeSequence(array, index, builder) : DecodeCell(array, index, builder);
     }
   }
 
   bool Identical(size_t column, size_t a, size_t b) const override {
     const Spot x = spots_[a], y = spots_[b];
-    return SameRange(x.columns[column], x.index, y.columns[column], y.index, 1);
+    return SameRange(tables_[x.table][column], x.index, tables_[y.table][column], y.index, 1);
   }
 
  private:
+  static constexpr size_t kRecentTables = 8;
+
   struct Spot {
-    const Array* columns;
-    int64_t index;
+    uint32_t table, index;
   };
 
-  // The fast path: takes leading rows that hold a null or one value of the first one's type.
-  template <typename T>
-  size_t DecodeSingles(size_t column, const uint32_t* picks, size_t count, Builder& builder) {
-    const Type type = spots_[picks[0]].columns[column].type;
+  // The fast path, for rows that each hold a null or one value: a T, or with kOrText also text.
+  template <typename T, bool kOrText>
+  void DecodeSingles(size_t column, const std::vector<uint32_t>& picks, Builder& builder) {
+    const size_t count = picks.size(), first_cell = builder.cells();
     T* __restrict out = builder.Open<T>(count);
     int32_t* __restrict lengths = builder.OpenSingles(count);
-    size_t done = 0, values = 0;
-    for (; done < count; ++done) {
-      const auto [columns, index] = spots_[picks[done]];
-      const Array& array = columns[column];
-      if (array.type != type) break;
-      const bool valid = array.valid(index);
-      out[values] = array.at<T>(index);
+    arrays_.clear();
+    bool has_nulls = false;
+    for (const Array* columns : tables_) {
+      arrays_.push_back(columns[column]);
+      has_nulls |= columns[column].validity != nullptr;
+    }
+    const ArrayView* arrays = arrays_.data();
+    const Spot* spots = spots_.data();
+    const auto value = [&](size_t i) -> T {
+      const auto [table, index] = spots[picks[i]];
+      const ArrayView& array = arrays[table];
+      if constexpr (kOrText) {
+        if (array.offsets) {
+          const auto text = array.valid(index) ? array.at<std::string_view>(index) : "";
+          if constexpr (std::is_same_v<T, IdHash>) {
+            return IdHash{Fingerprint(text)};
+          } else {
+            return convert::ToNumber(builder.column(), text, first_cell + i);
+          }
+        }
+      }
+      const T found = array.at<T>(index);
       // Shuffled rows lie all over memory. A tile's strings stay in cache until they are hashed.
-      if constexpr (!std::is_arithmetic_v<T>) __builtin_prefetch(out[values].data());
-      lengths[done] = valid ? 1 : Builder::kAbsent;
+      if constexpr (!std::is_scalar_v<T>) __builtin_prefetch(found.data());
+      return found;
+    };
+    size_t values = 0;
+    for (; !has_nulls && values < count; ++values) out[values] = value(values);
+    for (size_t i = 0; has_nulls && i < count; ++i) {
+      const auto [table, index] = spots[picks[i]];
+      const bool valid = arrays[table].valid(index);
+      out[values] = value(i);
+      lengths[i] = valid ? 1 : Builder::kAbsent;
       values += valid;
     }
-    builder.CloseSingles(count - done, values);
-    return done;
+    builder.CloseSingles(0, values);
   }
 
+  std::vector<const Array*> tables_;  // the columns of each
   std::vector<Spot> spots_;
+  std::vector<ArrayView> arrays_;  // one column of each table
 };
 
 }  // namespace

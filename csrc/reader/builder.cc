@@ -82,6 +82,7 @@ void Builder::FlushAs() {
 }
 
 template void Builder::FlushAs<int64_t>();
+template void Builder::FlushAs<IdHash>();
 template void Builder::FlushAs<float>();
 template void Builder::FlushAs<double>();
 template void Builder::FlushAs<std::string_view>();

@@ -19,9 +19,9 @@ struct Output {
   size_t count;
 };
 
-// Decoders write raw values (int64_t, float, double or string_view) to a small staging area. It is
-// converted, hashed and laid out a few thousand values at a time, while it is in the cache.
-// The index in a RowError from here is that of a cell, counted from Begin.
+// Decoders write raw values (int64_t, float, double, string_view or IdHash) to a small staging
+// area. It is converted, hashed and laid out a few thousand values at a time, while it is in the
+// cache. The index in a RowError from here is that of a cell, counted from Begin.
 class Builder {
  public:
   Builder(const Column& column, Pool& pool);

@@ -17,10 +17,14 @@
 
 namespace light {
 
+// The Fingerprint of an id's text. Only columns of ids come so.
+enum class IdHash : uint64_t {};
+
 // The raw value that stands for a null.
 template <typename In>
 In Missing() {
   if constexpr (std::is_same_v<In, int64_t>) return kMissingId;
+  if constexpr (std::is_same_v<In, IdHash>) return IdHash{Fingerprint({})};
   return std::numeric_limits<In>::quiet_NaN();  // of a string_view, the empty one
 }
 
@@ -146,6 +150,20 @@ void Convert(const Column& column, const In* in, size_t count, Out* out) {
     std::copy_n(in, count, out);
   } else if constexpr (std::is_same_v<Out, int64_t>) {
     convert::ToWholeNumbers(column, in, count, out);
+  }
+}
+
+template <typename Out>
+void Convert(const Column& column, const IdHash* in, size_t count, Out* out) {
+  if constexpr (std::is_same_v<Out, int64_t>) {
+    const Buckets buckets(column.buckets);
+    const uint64_t missing = Fingerprint({}), padding = Fingerprint(column.padding);
+    for (size_t i = 0; i < count; ++i) {
+      const auto hash = uint64_t(in[i]);
+      out[i] = buckets.Of(hash) | -int64_t((hash == missing) | (hash == padding));
+    }
+  } else {
+    throw Error(Code::kInternal, "Hashes were given for a column that holds no ids.");
   }
 }
 

@@ -134,6 +134,26 @@ std::optional<double> WithSpacedThousands(string_view text) {
   return ToNumber(joined);
 }
 
+// Digits with perhaps a sign and a point. With up to 15, they and the power of ten are exact as
+// doubles, so their quotient is rounded correctly.
+bool ParseShortDecimal(string_view text, double& value) {
+  static constexpr double kPowers[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                       1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+  const bool negative = text[0] == '-';
+  const char *next = text.data() + negative, *const end = text.data() + text.size();
+  if (next == end || end - next > 15 || !IsDigit(*next)) return false;
+  int64_t digits = 0;
+  for (; next < end && IsDigit(*next); ++next) digits = digits * 10 + (*next - '0');
+  if (next < end && *next++ != '.') return false;
+  const double divisor = kPowers[end - next];
+  for (; next < end; ++next) {
+    if (!IsDigit(*next)) return false;
+    digits = digits * 10 + (*next - '0');
+  }
+  value = digits / (negative ? -divisor : divisor);
+  return true;
+}
+
 }  // namespace
 
 bool Split(string_view cell, string_view separators, bool weighted,
@@ -171,7 +191,7 @@ bool Split(string_view cell, string_view separators, bool weighted,
          std::find(entries.begin() + first, entries.end(), "...") == entries.end();
 }
 
-string_view WithoutZeroFraction(string_view id) {
+string_view CutZeroFraction(string_view id) {
   const size_t point = id.find_last_not_of('0');
   if (point == kNowhere || id[point] != '.') return id;
   const string_view digits = id.substr(id[0] == '-', point - (id[0] == '-'));
@@ -189,6 +209,7 @@ std::optional<double> ToNumber(string_view cell) {
     return std::nullopt;
   };
   if (cell.empty()) return NAN;
+  if (double value; ParseShortDecimal(cell, value)) return value;
   if (const auto value = parse(cell)) return value;
   cell = Trimmed(cell);
   if (IsOneOf(cell, {"", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "?", "-"})) return NAN;

@@ -18,7 +18,13 @@ inline constexpr char kShortened[] =
     "Parquet";
 
 // Without the ".0" that pandas gives to the integers of a column with nulls.
-std::string_view WithoutZeroFraction(std::string_view id);
+std::string_view CutZeroFraction(std::string_view id);
+inline std::string_view WithoutZeroFraction(std::string_view id) {
+  if (id.size() < 2) return id;
+  const char last = id.back(), before = id[id.size() - 2];  // which rule out nearly all other ids
+  const bool may_have = (last == '.') | ((last == '0') & ((before == '0') | (before == '.')));
+  return may_have ? CutZeroFraction(id) : id;
+}
 
 // NaN for the spellings of a missing value; nothing for text that is no number.
 std::optional<double> ToNumber(std::string_view cell);

@@ -110,6 +110,47 @@ class Reader:
     def position(self) -> bytes: ...
     def close(self) -> None: ...
 
+class Columns:
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
+
+class Physical(Enum):
+    INT32 = auto()
+    INT64 = auto()
+    FLOAT = auto()
+    DOUBLE = auto()
+    BYTE_ARRAY = auto()
+
+class ColumnShape:
+    def __init__(
+        self, physical: Physical, nullable: bool, is_list: bool, nullable_list: bool, /
+    ) -> None: ...
+
+class PageHeader:
+    @staticmethod
+    def parse(data: object, offset: int, /) -> PageHeader | None: ...
+    def fields(self) -> tuple[int, int, int, int, bool, int | None]: ...
+
+class RowGroup:
+    def __init__(self, shapes: list[ColumnShape], values: list[int], /) -> None: ...
+    def start(self, rows: int, /) -> int | None: ...
+    def add_page(self, header: PageHeader, levels: object, body: object, /) -> int | None: ...
+    def take(self, is_last: bool, /) -> Columns: ...
+
+class CellForm(Enum):
+    TEXT = auto()
+    NUMBER = auto()
+    INTEGER = auto()
+    VERBATIM_ID = auto()
+    ID = auto()
+    WHOLE_ID = auto()
+    DIGITS_ID = auto()
+
+class CsvSplitter:
+    def __init__(self, delimiter: str, width: int, names: list[str], /) -> None: ...
+    def split(
+        self, block: bytes | memoryview, requests: list[tuple[int, CellForm]], /
+    ) -> Columns | list[int]: ...
+
 class BufferView:
     def __buffer__(self, flags: int, /) -> memoryview: ...
 

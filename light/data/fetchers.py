@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from light._native import core
 from light.data.faults import DamageError, damage_at, report
-from light.data.formats import arrow_types, lines
+from light.data.formats import lines
 from light.data.formats.parquet import ParquetFile
 from light.data.source import Source
 from light.data.stores import File, request_size
@@ -75,10 +75,6 @@ class _Tables:
                 batches = table.batches(columns)
             counted = time.thread_time_ns()
             for first_row, arrays in batches:
-                cast = [
-                    arrow_types.conform(*pair, split.url)
-                    for pair in zip(arrays, columns, strict=True)
-                ]
                 core.count_inflate(time.thread_time_ns() - counted)
                 counted = time.thread_time_ns()
-                self._queue.put_table(pa.record_batch(cast, [""] * len(cast)), first_row)
+                self._queue.put_table(pa.record_batch(arrays, [""] * len(arrays)), first_row)

@@ -83,9 +83,8 @@ def _wanted(column: core.Column) -> Wanted:
     listed = column.layout == core.Layout.RAGGED or column.width > 1 or column.keep > 0
     value = "NUMBER" if column.lenient else column.value.name
     lists = ListFormat(column.separators, column.weighted)
-    return Wanted(
-        column.name, value, listed, column.sequence, bool(column.fill), lists, column.verbatim
-    )
+    optional, verbatim, lenient = bool(column.fill), column.verbatim, column.lenient
+    return Wanted(column.name, value, listed, column.sequence, optional, lists, verbatim, lenient)
 
 
 def _order_id(plan: core.Plan) -> int:

@@ -14,12 +14,19 @@ import tensorflow as tf
 
 import light
 from light.data import Hashed, Number
+from light.data.formats import parquet
 from light.data.formats.chunks import Chunks
 from light.errors import InputError
 from tests.data.logs import assert_same, column, stock_buckets, write_rows
 
 Fixed = tf.io.FixedLenFeature
 BUCKETS = 2**40
+
+
+@pytest.fixture(autouse=True, params=["pyarrow", "core"])
+def decoder_of_small_files(request, monkeypatch):
+    if request.param == "core":
+        monkeypatch.setattr(parquet, "_LEAST_GROUP_ROWS", 0)
 
 
 def write(path, **columns):

@@ -3,6 +3,7 @@
 LIGHT_FUZZ_SEED and LIGHT_FUZZ_SCALE make other and longer runs.
 """
 
+import json
 import os
 import pickle
 import random
@@ -16,7 +17,15 @@ import pytest
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from tests.data.logs import example, frame_starts, sequence_example, write_records, write_rows
+from tests.data.fuzzing import mutate
+from tests.data.logs import (
+    example,
+    frame_starts,
+    sequence_example,
+    write_records,
+    write_rows,
+    write_table,
+)
 
 ROOT = Path(__file__).parents[2]
 SEED, SCALE = int(os.environ.get("LIGHT_FUZZ_SEED", 0)), int(os.environ.get("LIGHT_FUZZ_SCALE", 1))
@@ -43,6 +52,7 @@ def sanitized(sanitizer, module, *arguments, given=b"", isa=""):
         "LD_PRELOAD": sanitized_core(sanitizer),
         "LIGHT_ISA": isa,
         "ASAN_OPTIONS": "detect_leaks=0",  # Python itself leaks
+        "ARROW_DEFAULT_MEMORY_POOL": "system",  # whose bounds ASan knows
         "TSAN_OPTIONS": "halt_on_error=1",
     }
     # These sanitizers need addresses that are not randomised.
@@ -60,23 +70,6 @@ def sanitized(sanitizer, module, *arguments, given=b"", isa=""):
 def run(sanitizer, jobs, isa=""):
     given = pickle.dumps(jobs)
     return pickle.loads(sanitized(sanitizer, "tests.data.sanitized_reader", given=given, isa=isa))
-
-
-def mutate(rng, data):
-    data = bytearray(data)
-    for _ in range(rng.choice([0, 1, 1, 1, 2, 5])):
-        at, how = rng.randrange(len(data) + 1), rng.randrange(5)
-        if how == 0:
-            data[at : at + rng.randrange(1, 9)] = b""
-        elif how == 1:
-            data[at:at] = rng.choice([rng.randbytes(3), data[: rng.randrange(40)], b"\xff" * 11])
-        elif at < len(data):
-            data[at] = (
-                rng.choice(b"\0\x08\x0a\x0d\x12\x1a\x7f\x80\xff"),
-                data[at] ^ 1 << rng.randrange(8),
-                data[at] - 1 & 255,
-            )[how - 2]
-    return bytes(data)
 
 
 def random_record(rng):
@@ -170,6 +163,13 @@ def test_fuzzed_text_and_shrunken_tables_stay_in_bounds(tmp_path):
     assert sorted(strings) == sorted(cell.encode() for cell in cells if cell)
 
 
+@pytest.mark.parametrize(("format", "isa"), [("parquet", ""), ("csv", ""), ("csv", "portable")])
+def test_core_reads_fuzzed_tables_as_pyarrow_does(tmp_path, format, isa):
+    arguments = map(str, (format, tmp_path, SEED, 150 * SCALE))
+    counts = json.loads(sanitized("asan", "tests.data.fuzzed_tables", *arguments, isa=isa))
+    assert min(counts[key] for key in ("by core", "by pyarrow", "errors", "whole")) > 10, counts
+
+
 def stock_records(path, kind):
     found = []
     try:
@@ -223,6 +223,10 @@ def test_threads_do_not_race(tmp_path):
         for most in (999, 1, 30)  # the last two drop a reader that is running
     ]
     jobs += [([cut, *files], columns, 50, {"on_corrupt": mode}, 999) for mode in ("raise", "skip")]
+    tables = {"i": range(3000), "k": [f"k{i % 99}" for i in range(3000)]}
+    for format in "parquet", "csv":
+        path = write_table(tmp_path / format, tables, format)
+        jobs += [([path] * 3, columns[::2], 50, {"threads": 4}, most) for most in (999, 30)]
 
     results = run("tsan", jobs * SCALE)
     for batches in results[:9:3]:

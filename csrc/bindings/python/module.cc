@@ -64,5 +64,6 @@ PYBIND11_MODULE(core, module) {
   BindFetchQueue(module);
   BindReader(module);
   BindCells(module);
+  BindFormats(module);
   BindTables(module);
 }

@@ -11,23 +11,6 @@ namespace {
 
 constexpr std::chrono::milliseconds kSignalPoll{50};
 
-// Calls `body` without the GIL. While Python exits, it ends a daemon thread that asks for the GIL
-// by unwinding its stack, which would abort the process in a destructor. That thread sleeps instead.
-template <typename Body>
-auto Unlocked(Body body) {
-  struct Relock {
-    ~Relock() {
-      try {
-        PyEval_RestoreThread(state);
-      } catch (...) {
-        while (true) pause();
-      }
-    }
-    PyThreadState* state;
-  } relock{PyEval_SaveThread()};
-  return body();
-}
-
 // The reader is only waited for or dropped without the GIL, which its threads may need to free an
 // Arrow array that Python made.
 class Iterator {

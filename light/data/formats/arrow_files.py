@@ -92,7 +92,7 @@ class JsonLinesFile(TableFile):
 
     def _parts(self) -> Iterator[pa.Table]:
         line = 1
-        for block in self._lines.blocks():
+        for block in map(bytes, self._lines.blocks()):
             yield from self._parsed(block, line)
             line += block.count(b"\n")
 

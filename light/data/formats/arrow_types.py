@@ -29,6 +29,7 @@ class Wanted(NamedTuple):
     optional: bool = False  # it has a default, so no file needs to have it
     lists: ListFormat = ListFormat()  # how to split it, if it is text
     verbatim: bool = False  # ids in text are as they are written
+    lenient: bool = False  # a value that does not fit is missing
 
 
 def find(name: str, names: Collection[str]) -> str | None:

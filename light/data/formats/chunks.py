@@ -1,4 +1,4 @@
-"""Fetches the column chunks of a Parquet file for pyarrow, small neighbours in one request."""
+"""Fetches the column chunks of a Parquet file for decoding, small neighbours in one request."""
 
 import io
 from collections.abc import Iterable
@@ -21,6 +21,7 @@ class Chunks:
         self.buffer_size = _LOCAL_BUFFER if paths.is_local(url) else _REMOTE_BUFFER
         """pyarrow asks for a chunk up to this size at once, and for a larger one piece by piece."""
         self.seek, self.tell = stream.seek, stream.tell
+        self.size = stream.seek(0, io.SEEK_END)
         self._ends: dict[int, int] = {}  # of the request to make, by the start of its first chunk
         self._start, self._held = 0, pa.py_buffer(b"")
 
@@ -47,3 +48,13 @@ class Chunks:
         return data
 
     read = read_buffer
+
+    def read_after(self, held: pa.Buffer, more: range) -> pa.Buffer:
+        """`held`, and behind it these bytes of the file."""
+        self.seek(more.start)
+        if not held.size:
+            return self.read_buffer(len(more))
+        room = pa.allocate_buffer(held.size + len(more))
+        memoryview(room)[: held.size] = memoryview(held)
+        self._stream.readinto(memoryview(room)[held.size :])
+        return room

@@ -1,4 +1,4 @@
-"""Reads CSV and TSV files: finds the separator and the header, and leaves the rest to pyarrow."""
+"""Reads CSV and TSV files: finds the separator and the header. Core or pyarrow splits the rows."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,16 +16,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pacsv
 
+from light._native import core
 from light.data.faults import DamageError, logger, report
 from light.data.formats import cells, text
+from light.data.formats.arrow_types import Wanted
 from light.data.formats.lines import BLOCK, Lines
 from light.data.formats.quoting import Quoting
-from light.data.formats.table_file import Batches, TableFile
+from light.data.formats.table_file import Batches, Piece, TableFile, Uses
 from light.errors import InputError
 
 _DELIMITERS = ",\t;|\x01"
 _QUOTINGS: tuple[dict[str, Any], ...] = ({}, {"escapechar": "\\"}, {"quoting": csv.QUOTE_NONE})
 _HEAD_ROWS = 200
+_TEXT = core.CellForm.TEXT
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,8 @@ class CsvFile(TableFile):
         self._indices: dict[str, list[int]] = {}
         for index, name in enumerate(self.stored):
             self._indices.setdefault(name, []).append(index)
+        self._is_spaced = self.stored != self._layout.names  # around the separators
+        self._misfits: set[tuple[str, core.CellForm]] = set()
 
     def estimate_rows(self) -> float:
         has_rows = self._layout.rows or (self._options.names and self._lines.head.strip())
@@ -145,57 +150,97 @@ class CsvFile(TableFile):
         return marks.pop() if len(marks) == 1 else None
 
     def read(self, names: Sequence[str] | None, rows: range | None = None) -> Batches:
-        names = [name for name in names or self._indices if name and name in self._indices]
-        if twice := [name for name in names if len(self._indices[name]) > 1]:
-            raise InputError(f'{self.url} has two columns called "{twice[0]}".')
-        row, spaced = 0, self.stored != self._layout.names  # spaces around the separators
-        for batch in self._text_batches():
-            batch = batch.select([self._indices[name][0] for name in names]).rename_columns(names)
-            if spaced and names:
-                trimmed = map(pc.ascii_trim_whitespace, batch.columns)
-                batch = pa.record_batch(
-                    [pc.if_else(pc.equal(c, ""), None, c) for c in trimmed], names
-                )
-            yield row, batch
-            row += len(batch)
+        pieces = self.pieces(dict.fromkeys(names or self._indices, ()), rows)
+        return ((piece.first_row, piece.raw) for piece in pieces)
 
-    def _text_batches(self) -> Iterator[pa.RecordBatch]:
-        """Parses each block as it is. If that gives no row for each line, rewrites its quotes."""
+    def pieces(self, uses: Uses, rows: range | None) -> Iterator[Piece]:
+        uses = {name: each for name, each in uses.items() if name and name in self._indices}
+        if twice := [name for name in uses if len(self._indices[name]) > 1]:
+            raise InputError(f'{self.url} has two columns called "{twice[0]}".')
         if not self.stored:
             return
-        quoting = Quoting(self._layout.delimiter, len(self.stored))
-        line, rest = self._layout.lines_before_data + 1, b""
+        row, line, rest = 0, self._layout.lines_before_data + 1, b""
         for block in self._blocks():
-            is_last, block = not block, rest + block
-            escapes = b"\\" in block and b'\\"' in block  # a single byte is found far sooner
-            odd = escapes or (b'"' in block and quoting.may_run_on(block))
-            batch, rest = None if odd else self._parse(block), b""
-            is_plain = b'"' not in block and b"\r" not in block
-            lines = len(batch) if batch is not None and is_plain else _count_lines(block)
-            if batch is None or len(batch) != lines:
+            if not rest and (piece := self._split(block, uses, row)):
+                line += len(piece.raw)
+            else:
+                batch, rest, line = self._parse_untidy(rest + block, line, is_last=not block)
+                batch = batch.select([self._indices[name][0] for name in uses])
+                piece = Piece(row, batch.rename_columns(list(uses)), {})
+            if count := len(piece.raw):
+                yield piece._replace(raw=_trimmed(piece.raw)) if self._is_spaced else piece
+            row += count
 
-                def damaged(
-                    offset: int, cause: str, block: bytes = block, line: int = line
-                ) -> None:
-                    place = f"{self.url}, line {line + block.count(10, 0, offset)}"
-                    report(DamageError(f"{place}: {cause}."), self._skip, "that row")
+    def _split(self, block: memoryview, uses: Uses, row: int) -> Piece | None:
+        """Has core split a block, which it does if the block is tidy."""
+        forms = {name: self._cell_form(name, each) for name, each in uses.items()}
+        requests = [(self._indices[name][0], form) for name, form in forms.items()]
+        found = self._splitter.split(block, requests)
+        if isinstance(found, list):
+            asked = list(forms.items())
+            self._misfits.update(asked[index] for index in found)
+            return self._split(block, uses, row) if found else None
+        batch = pa.record_batch(found)
+        is_text = [form == _TEXT for form in forms.values()]
+        raw = batch.select(list(compress(range(len(forms)), is_text)))
+        decoded = {name: batch.column(i) for i, name in enumerate(forms) if not is_text[i]}
+        return Piece(row, raw.rename_columns(list(compress(forms, is_text))), decoded)
 
-                standard, rest = quoting.standard(block, is_last or len(block) > 2 * BLOCK, damaged)
-                if (batch := self._parse(standard)) is None:
-                    raise DamageError(f"{self.url}, from line {line} on: its line ends are mixed.")
-            if len(batch := self._data_rows(batch, block, line)):
-                yield batch
-            line += lines - rest.count(b"\n")
+    def _cell_form(self, name: str, uses: Sequence[Wanted]) -> core.CellForm:
+        """A column stays text until its first rows have shown how it is written."""
+        if self._is_spaced or name not in self._text:
+            return _TEXT
+        forms = {self._text[name].cell_form(wanted) for wanted in uses}
+        form = forms.pop() if len(forms) == 1 else _TEXT
+        return _TEXT if (name, form) in self._misfits else form
 
-    def _blocks(self) -> Iterator[bytes]:
+    @cached_property
+    def _splitter(self) -> core.CsvSplitter:
+        return core.CsvSplitter(self._layout.delimiter, len(self.stored), self._header_cells)
+
+    @cached_property
+    def _header_cells(self) -> list[str]:
+        return [*self.stored, *self._layout.names, f"\ufeff{self.stored[0]}"]
+
+    @cached_property
+    def _quoting(self) -> Quoting:
+        return Quoting(self._layout.delimiter, len(self.stored))
+
+    def _parse_untidy(
+        self, block: bytes, line: int, is_last: bool
+    ) -> tuple[pa.RecordBatch, bytes, int]:
+        """Parses a block as it is. If that gives no row for each line, rewrites its quotes.
+
+        Returns its rows, its end if that may belong to the next block, and the line of that end.
+        """
+
+        def damaged(offset: int, cause: str) -> None:
+            place = f"{self.url}, line {line + block.count(10, 0, offset)}"
+            report(DamageError(f"{place}: {cause}."), self._skip, "that row")
+
+        escapes = b"\\" in block and b'\\"' in block  # a single byte is found far sooner
+        odd = escapes or (b'"' in block and self._quoting.may_run_on(block))
+        batch, rest = None if odd else self._parse(block), b""
+        is_plain = b'"' not in block and b"\r" not in block
+        lines = len(batch) if batch is not None and is_plain else _count_lines(block)
+        if batch is None or len(batch) != lines:
+            must_end = is_last or len(block) > 2 * BLOCK
+            standard, rest = self._quoting.standard(block, must_end, damaged)
+            if (batch := self._parse(standard)) is None:
+                raise DamageError(f"{self.url}, from line {line} on: its line ends are mixed.")
+        return self._data_rows(batch, block, line), rest, line + lines - rest.count(b"\n")
+
+    def _blocks(self) -> Iterator[memoryview]:
         """The blocks of text below the header, and an empty one to mark the end."""
-        blocks, above = self._lines.blocks(), self._layout.lines_before_data
-        first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
-        yield from filter(
-            None, re.split(rb"\r\n|\r|\n", first, maxsplit=above)[above:] if above else [first]
+        blocks, end = self._lines.blocks(), memoryview(b"")
+        above = (
+            rb"(?:\xef\xbb\xbf)?+(?:[^\r\n]*+(?>\r\n|\r|\n)){%d}" % self._layout.lines_before_data
         )
+        first = next(blocks, end)
+        if (header := re.match(above, first)) and header.end() < len(first):
+            yield first[header.end() :]
         yield from blocks
-        yield b""
+        yield end
 
     def _parse(self, block: bytes) -> pa.RecordBatch | None:
         """None if a row has too few fields or too many."""
@@ -233,7 +278,7 @@ class CsvFile(TableFile):
         """Without empty rows, and without the headers of parts that were merged into one file."""
         if all(column.null_count for column in batch.columns):
             batch = batch.filter(reduce(pc.or_, map(pc.is_valid, batch.columns)))
-        names = [*self.stored, *self._layout.names, f"\ufeff{self.stored[0]}"]
+        names = self._header_cells
         if len(self.stored) < 2 or not len(batch):
             return batch
         suspects = pc.is_in(batch.column(batch.num_columns - 1), pa.array(names))
@@ -251,6 +296,15 @@ class CsvFile(TableFile):
                 raise InputError(f"{place}: a second header, with its columns in another order.")
             _note(f"{place} repeats the header, and is passed over.")
         return batch.filter(pc.invert(headers))
+
+
+def _trimmed(batch: pa.RecordBatch) -> pa.RecordBatch:
+    if not batch.num_columns:
+        return batch
+    trimmed = map(pc.ascii_trim_whitespace, batch.columns)
+    return pa.record_batch(
+        [pc.if_else(pc.equal(c, ""), None, c) for c in trimmed], batch.schema.names
+    )
 
 
 def _count_lines(block: bytes) -> int:

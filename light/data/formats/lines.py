@@ -44,8 +44,8 @@ class Lines:
         if b"\0" in self.head:
             raise DamageError(f"{url}, offset {self.head.index(0)}: this is not UTF-8 text.")
 
-    def blocks(self) -> Iterator[bytes]:
-        """Blocks of text that each end in a newline."""
+    def blocks(self) -> Iterator[memoryview]:
+        """Blocks of text that each end in a newline. Each overwrites the one before."""
         self._stream.seek(0)
         is_plain = not codec_of(self._stream.read(4) or b"")
         self._stream.seek(0)
@@ -61,8 +61,9 @@ class Lines:
                 break
             held += more
             if end := buffer.rfind(self.newline, 0, held) + 1:
-                block = bytes(view[:end])
-                yield block.replace(b"\r", b"\n") if self.newline == b"\r" else block
+                if self.newline == b"\r":
+                    view[:end] = buffer[:end].replace(b"\r", b"\n")
+                yield view[:end]
                 view[: held - end], held = view[end:held], held - end
             if held > BLOCK:
                 raise DamageError(
@@ -70,7 +71,7 @@ class Lines:
                     f"{BLOCK >> 20} MiB."
                 )
         if held:
-            yield bytes(view[:held]) + b"\n"
+            yield memoryview(bytes(view[:held]) + b"\n")
 
 
 class _Borrowed(io.RawIOBase):

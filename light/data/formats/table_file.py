@@ -1,7 +1,8 @@
 """What all files that pyarrow reads have in common: finding columns, in the file or its folders."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -15,6 +16,18 @@ Batches = Iterator[tuple[int, pa.RecordBatch]]
 
 PIECE_VALUES = 1 << 19
 """About how many values a batch holds: few enough to stay in the processor's cache."""
+
+
+Uses = Mapping[str, Sequence[Wanted]]
+"""For the name of a column, the ways in which it is wanted."""
+
+
+class Piece(NamedTuple):
+    """Consecutive rows. Each column is in `raw`, or else has been decoded for core already."""
+
+    first_row: int
+    raw: pa.RecordBatch
+    decoded: Mapping[str, pa.Array]
 
 
 def folder_columns(url: str) -> dict[str, str | None]:
@@ -44,6 +57,10 @@ class TableFile:
         """
         raise NotImplementedError
 
+    def pieces(self, uses: Uses, rows: range | None) -> Iterator[Piece]:
+        """As `read`. A format may use its knowledge of what the columns are for."""
+        return (Piece(row, batch, {}) for row, batch in self.read(list(uses), rows))
+
     def estimate_rows(self) -> float:
         raise NotImplementedError
 
@@ -53,19 +70,26 @@ class TableFile:
     def batches(
         self, columns: Sequence[Wanted], rows: range | None = None
     ) -> Iterator[tuple[int, list[pa.Array]]]:
-        """Yields the number of a batch's first row, and its columns. Absent ones are all null."""
+        """Yields a batch's first row number, and its columns for core. Absent ones are null."""
         known = dict.fromkeys(self.names)
         names = [arrow_types.find(column.name, known) or column.name for column in columns]
         if not known.keys() >= set(names):
             self.check_header()
-        for row, batch in self.read(list(dict.fromkeys(names)), rows):
-            there = set(batch.schema.names)
-            arrays = [
-                self.column(batch, name, wanted, row)
-                if name in there or name in self._folders
-                else pa.nulls(len(batch))
-                for name, wanted in zip(names, columns, strict=True)
-            ]
+        uses: dict[str, list[Wanted]] = {}
+        for name, wanted in zip(names, columns, strict=True):
+            uses.setdefault(name, []).append(wanted)
+        for row, batch, decoded in self.pieces(uses, rows):
+            there = {*batch.schema.names, *self._folders}
+            arrays = [decoded.get(name) for name in names]
+            raw = [index for index, array in enumerate(arrays) if array is None]
+            for index in raw:
+                name, wanted = names[index], columns[index]
+                is_there = name in there
+                arrays[index] = (
+                    self.column(batch, name, wanted, row) if is_there else pa.nulls(len(batch))
+                )
+            for index in raw:
+                arrays[index] = arrow_types.conform(arrays[index], columns[index], self.url)
             yield row, arrays
 
     def column(self, batch: pa.RecordBatch, name: str, wanted: Wanted, row: int) -> pa.Array:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from light._native import core
 from light.data.formats import cells
 from light.data.formats.arrow_types import Wanted
 from light.data.formats.cells import BadValueError
@@ -51,6 +52,22 @@ class TextColumn:
             row = index if lists is None else pc.list_parent_indices(lists)[index].as_py()
             place = f"{self._url}, row {first_row + row + 1}"
             raise InputError(f'{place}: "{wanted.name}" {cause}.') from None
+
+    def cell_form(self, wanted: Wanted) -> core.CellForm:
+        """A form in which core can split further cells, if they have it, to what `read` gives."""
+        form = core.CellForm
+        if wanted.listed or wanted.sequence or wanted.value in ("BYTES", "KEY", "LABEL"):
+            return form.TEXT
+        if wanted.verbatim:
+            return form.VERBATIM_ID if wanted.value == "ID" else form.TEXT
+        if wanted.lenient or self._mark != "":  # a lenient id is compared with `padding` as text
+            return form.TEXT
+        if wanted.value != "ID":
+            return form.INTEGER if wanted.value == "INT64" else form.NUMBER
+        if self._first_ids is None:
+            return form.DIGITS_ID
+        forms = {whole_numbers: form.WHOLE_ID, cells.without_zero_fractions: form.ID}
+        return forms.get(self._ids, form.VERBATIM_ID)
 
     def _values(self, text: pa.Array, wanted: Wanted) -> pa.Array:
         """Core reads numbers and labels from text itself."""
