@@ -63,8 +63,10 @@ def header_of(head: bytes) -> list[str]:
 
 def _layout(head: bytes, options: Csv) -> _Layout:
     content, layouts = head.decode("utf-8-sig", errors="replace"), []
+    marks = options.delimiter or _DELIMITERS
+    absent = [mark for mark in marks if mark not in content]  # which all give the same rows
     for quoting in _QUOTINGS:
-        for mark in options.delimiter or _DELIMITERS:
+        for mark in (mark for mark in marks if mark not in absent[1:]):
             layouts.append(_try_layout(content, mark, quoting, options.names))
         best = max(
             layouts, key=lambda it: (len(it.names) > 1 and it.fit > 0.5, it.fit, len(it.names))

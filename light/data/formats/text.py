@@ -1,5 +1,6 @@
 """Reads a column of text in one file as the numbers, ids or lists that are wanted of it."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -142,10 +143,18 @@ def _written_with(mark: str) -> str:
 
 def id_reading(first_rows: pa.Array) -> Callable[[pa.Array], pa.Array]:
     """How ids are read in a column that starts with these."""
-    if all(all_match(cleaned(part), NUMBER) for part in _head_first(first_rows)):
+    parts = _head_first(first_rows)
+    if _may_be_numbers(first_rows) and all(all_match(cleaned(part), NUMBER) for part in parts):
         return whole_numbers
     has_versions = b"." in cells.stored_bytes(first_rows) and any_match(first_rows, VERSION)
     return (lambda text: text) if has_versions else cells.without_zero_fractions
+
+
+def _may_be_numbers(text: pa.Array) -> bool:
+    """Rules out most columns of ids by a few cells, sooner than pyarrow compiles one pattern."""
+    stored = text[:8].cast(pa.binary()).to_pylist()
+    few = (cell.strip().lower().decode(errors="replace") for cell in stored if cell)
+    return all(cell in _WORDS or re.search(NUMBER, cell) for cell in few)
 
 
 def whole_numbers(text: pa.Array) -> pa.Array:
