@@ -8,3 +8,4 @@ from . import predict as predict
 from . import serve as serve
 from . import train as train
 from . import workers as workers
+from .acceleration import accelerate as accelerate

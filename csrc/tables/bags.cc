@@ -1,12 +1,48 @@
 #include "tables/bags.h"
 
 namespace light {
+namespace {
+
+// Returns the end of the entries, or null if an id is out of range.
+template <typename Id>
+Entry* AddGathered(const Bags bags, const Id* ids, int64_t begin, int64_t end, Entry* out) {
+  const Gathering how = *bags.gathering;
+  const int64_t wrap = how.wraps ? bags.buckets : 0;
+  bool beyond = false;
+  const auto add = [&](int64_t i, float* vector) {
+    const uint64_t row = ids[i] + (ids[i] < 0 ? wrap : 0);
+    const float share = how.weights ? how.weights[i] : 1;
+    *out = {vector, uint32_t(row), share};
+    out += (share != 0) | how.keeps_zeros;
+    beyond |= row >= uint64_t(bags.buckets);
+  };
+  if (bags.length == 1) {
+    for (int64_t i = begin; i < end; ++i) add(i, bags.vectors + i * bags.vector_step);
+    return beyond ? nullptr : out;
+  }
+  for (int64_t example = begin, i = begin * bags.length; example < end; ++example) {
+    float* vector = bags.vectors + example * bags.vector_step;
+    for (const int64_t last = i + bags.length; i < last; vector += how.dim) {
+      for (const int64_t next = i + how.group; i < next; ++i) add(i, vector);
+    }
+  }
+  return beyond ? nullptr : out;
+}
+
+}  // namespace
 
 bool Entries::Add(const Bags& column, int64_t begin, int64_t end) {
   const Bags bags = column;  // a copy, which stores to the entries cannot alias
   const std::size_t most = size_ + bags.Start(end) - bags.Start(begin);
-  if (entries_.size() < most) entries_.resize(most);
+  if (entries_.size() <= most) entries_.resize(most + 1);
   Entry* out = data() + size_;
+  if (bags.gathering) {
+    const int32_t* narrow = bags.gathering->narrow_ids;
+    out = narrow ? AddGathered(column, narrow, begin, end, out)
+                 : AddGathered(column, bags.ids, begin, end, out);
+    if (out) size_ = out - data();
+    return out;
+  }
   bool beyond = false;
   // Missing and dropped ids come at random, so an entry is always written and only then kept.
   const auto add = [&](int64_t id, int64_t example, float share) {

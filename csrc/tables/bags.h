@@ -2,9 +2,20 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace light {
+
+// How a column counts its ids if it stands for TensorFlow's own gather. Each `group` ids give one
+// vector, their weighted sum, and an example's vectors lie side by side.
+struct Gathering {
+  int64_t dim, group;
+  const int32_t* narrow_ids;  // in place of `ids`, or null
+  const float* weights;       // one for each id, or null for ones
+  bool wraps;                 // a negative id counts from the end; otherwise it is out of range
+  bool keeps_zeros;           // whether an id of weight 0 is an entry
+};
 
 // A bag of ids for each example, and where each bag's vector lies: its mean in a lookup, the
 // gradient of that in an update. Negative ids are left out.
@@ -18,6 +29,7 @@ struct Bags {
   uint32_t seed;
   float* vectors;
   int64_t vector_step;
+  std::optional<Gathering> gathering;
 
   int64_t Start(int64_t example) const { return splits ? splits[example] : example * length; }
   int64_t size() const { return Start(examples); }

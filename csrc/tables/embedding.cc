@@ -97,7 +97,34 @@ bool Lookup(const float* table, int64_t dim, const std::vector<Bags>& columns,
   return valid;
 }
 
-bool MergeRows(int64_t dim, const std::vector<Bags>& columns, const Threads& threads,
+int64_t Gather(const std::vector<const float*>& tables, const std::vector<Bags>& columns,
+               const Threads& threads) {
+  const Bags& first = columns.front();
+  int64_t all_entries = 0;
+  for (const Bags& bags : columns) all_entries += bags.gathering ? bags.size() : 0;
+  const int64_t step = ExamplesFor(kEntriesPerTask, first.examples, all_entries);
+  std::atomic<int64_t> invalid = -1;
+  threads.run(CeilDiv(first.examples, step), [&](int64_t task) {
+    const int64_t begin = task * step, end = std::min(begin + step, first.examples);
+    std::fill_n(first.vectors + begin * first.vector_step, (end - begin) * first.vector_step, 0.f);
+    thread_local Entries entries;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const Bags& bags = columns[i];
+      for (int64_t row = begin; row < end && !bags.gathering; ++row) {
+        std::copy_n(tables[i] + row * bags.length, bags.length,
+                    bags.vectors + row * bags.vector_step);
+      }
+      if (!bags.gathering) continue;
+      entries.Clear();
+      if (!entries.Add(bags, begin, end)) invalid = i;
+      LIGHT_SIMD(AddFromRows)(entries.data(), entries.size(), tables[i], bags.gathering->dim);
+    }
+  });
+  return invalid;
+}
+
+bool MergeRows(int64_t dim, const std::vector<Bags>& columns, bool with_squares,
+               const Threads& threads,
                const std::function<void(int64_t, const MergedRows&)>& take) {
   const std::vector<Overlap> tasks = PlanTasks(FindOverlaps(columns), threads.count);
   std::atomic<bool> valid = true;
@@ -105,18 +132,59 @@ bool MergeRows(int64_t dim, const std::vector<Bags>& columns, const Threads& thr
     const Overlap& task = tasks[index];
     const int64_t most = std::min(task.entries, task.end - task.begin);
     Numbering<uint32_t> rows(most);
-    const Scratch sums(most * dim);
+    const Scratch sums(most * dim), second(with_squares * most * dim);
+    float* const squares = with_squares ? second.data() : nullptr;
     const auto add = [&](Entry* entries, int64_t count) {
       const int64_t known = rows.count();
       rows.Number(
           count, [=](int64_t i) { return entries[i].row; },
           [=](int64_t i, uint32_t number) { entries[i].row = number; });
       std::fill(sums.data() + known * dim, sums.data() + rows.count() * dim, 0.f);
-      LIGHT_SIMD(AddToRows)(entries, count, sums.data(), dim);
+      if (!squares) return LIGHT_SIMD(AddToRows)(entries, count, sums.data(), dim);
+      std::fill(squares + known * dim, squares + rows.count() * dim, 0.f);
+      LIGHT_SIMD(AddWithSquares)(entries, count, sums.data(), squares, dim);
     };
     if (!ForEntries(task, columns, add)) valid = false;
-    take(index, {rows.count(), dim, rows.values(), sums.data()});
+    take(index, {rows.count(), dim, rows.values(), sums.data(), squares});
   });
+  return valid;
+}
+
+bool ApplyGradients(const Optimizer& optimizer, const std::vector<VariableGradient>& gradients,
+                    const Threads& threads) {
+  constexpr int64_t kValuesPerTask = 1 << 15, kValuesPerEntry = 32;  // about equal in time
+  std::atomic<bool> valid = true;
+  const auto apply = [&](const VariableGradient& gradient, const Threads& lent) {
+    lent.run(CeilDiv(gradient.size, kValuesPerTask), [&](int64_t task) {
+      const int64_t at = task * kValuesPerTask,
+                    count = std::min(kValuesPerTask, gradient.size - at);
+      LIGHT_SIMD(UpdateValues)(optimizer, gradient.state.At(at), gradient.dense + at, count);
+    });
+    if (gradient.columns.empty()) return;
+    const auto update = [&](int64_t, const MergedRows& merged) {
+      LIGHT_SIMD(UpdateRows)(optimizer, gradient.state, merged);
+    };
+    const int64_t dim = gradient.columns.front().gathering->dim;
+    if (!MergeRows(dim, gradient.columns, gradient.state.squares, lent, update)) valid = false;
+  };
+
+  // A variable that is more than one thread's share gets all threads; the others get one each.
+  std::vector<std::pair<int64_t, const VariableGradient*>> by_work;
+  int64_t all_work = 0;
+  for (const VariableGradient& gradient : gradients) {
+    int64_t work = gradient.size / kValuesPerEntry;
+    for (const Bags& bags : gradient.columns) work += bags.size();
+    by_work.emplace_back(work, &gradient);
+    all_work += work;
+  }
+  std::sort(by_work.begin(), by_work.end());
+  const Threads alone{1, [](int64_t tasks, const std::function<void(int64_t)>& task) {
+                        for (int64_t index = 0; index < tasks; ++index) task(index);
+                      }};
+  for (; !by_work.empty() && by_work.back().first > all_work / threads.count; by_work.pop_back()) {
+    apply(*by_work.back().second, threads);
+  }
+  threads.run(by_work.size(), [&](int64_t task) { apply(*by_work.rbegin()[task].second, alone); });
   return valid;
 }
 

@@ -16,34 +16,68 @@ namespace light {
 bool Lookup(const float* table, int64_t dim, const std::vector<Bags>& columns,
             const Threads& threads);
 
+// The same for columns of gathers, each in its own table. They tile one matrix, together
+// with the plain matrices among them, which have no `gathering` and are copied: their
+// `length` is their width. Returns a column with an id out of range, or -1.
+int64_t Gather(const std::vector<const float*>& tables, const std::vector<Bags>& columns,
+               const Threads& threads);
+
 // Distinct rows and their gradients, each summed in the order of the columns and their ids.
 struct MergedRows {
   int64_t count, dim;
   const uint32_t* rows;
   const float* gradients;  // [count, dim]
+  const float* squares;    // null, or the sums of the squares of each id's own gradient
 };
 
 // Calls `take(task, rows)` from several threads, with tasks numbered from 0 and sharing no row.
-bool MergeRows(int64_t dim, const std::vector<Bags>& columns, const Threads& threads,
-               const std::function<void(int64_t, const MergedRows&)>& take);
+bool MergeRows(int64_t dim, const std::vector<Bags>& columns, bool with_squares,
+               const Threads& threads, const std::function<void(int64_t, const MergedRows&)>& take);
 
 // The gradient of a small block of rows, [rows, dim]. Columns of different `tables` share no row.
 bool SumRows(int64_t dim, const std::vector<Bags>& columns, const std::vector<int64_t>& tables,
              const Threads& threads, int64_t rows, float* gradient);
 
-// Adagrad or Adam, on gradients times `scale`.
+// Each has the number of arrays that it keeps for a table, the weights among them.
+enum class Rule { kSgd = 1, kAdagrad = 2, kAdam = 3 };
+
+// One step on gradients times `scale`. light/ops/update.py describes the settings.
 struct Optimizer {
-  bool adam;
-  float scale, rate, epsilon, beta1, beta2;
+  Rule rule;
+  float scale, rate, epsilon, beta1, beta2, floor, decay;
+
+  static constexpr int kSettings = 7;
+  static Optimizer Of(int64_t arrays, const float* s) {
+    return {Rule(arrays), s[0], s[1], s[2], s[3], s[4], s[5], s[6]};
+  }
 };
 
-// A row's weights, the squares of its gradients, and under Adam their means; or those of row 0.
+// A row's weights, the squares of its gradients and their means, as far as the rule has them.
 struct RowState {
   float *weights, *squares, *means;
+
+  [[gnu::always_inline]] RowState At(int64_t at) const {
+    return {weights + at, squares ? squares + at : nullptr, means ? means + at : nullptr};
+  }
 };
+
+// The gradient of one variable: dense, or that of columns which gathered from it.
+struct VariableGradient {
+  RowState state;
+  const float* dense;
+  int64_t size;
+  std::vector<Bags> columns;
+};
+
+// As in Keras, an id that comes twice adds the squares of its two gradients, not that of their sum.
+bool ApplyGradients(const Optimizer& optimizer, const std::vector<VariableGradient>& gradients,
+                    const Threads& threads);
 
 LIGHT_SIMD_DECLARE(void UpdateRows(const Optimizer& optimizer, RowState table,
                                    const MergedRows& merged))
+// For a variable whose gradient is dense.
+LIGHT_SIMD_DECLARE(void UpdateValues(const Optimizer& optimizer, RowState values,
+                                     const float* gradient, int64_t count))
 // Each row has its state side by side. Null rows are left out.
 LIGHT_SIMD_DECLARE(void UpdateKeyedRows(const Optimizer& optimizer, float* const* rows,
                                         const float* gradients, int64_t count, int64_t dim))
@@ -52,5 +86,8 @@ LIGHT_SIMD_DECLARE(void UpdateKeyedRows(const Optimizer& optimizer, float* const
 LIGHT_SIMD_DECLARE(void AddFromRows(const Entry* entries, int64_t count, const float* matrix,
                                     int64_t dim))
 LIGHT_SIMD_DECLARE(void AddToRows(const Entry* entries, int64_t count, float* matrix, int64_t dim))
+// Also adds the squares to a second matrix.
+LIGHT_SIMD_DECLARE(void AddWithSquares(const Entry* entries, int64_t count, float* matrix,
+                                       float* squares, int64_t dim))
 
 }  // namespace light

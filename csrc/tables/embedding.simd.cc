@@ -23,28 +23,45 @@ template <typename Fetch, typename Use>
   }
 }
 
+// One float, for tables of width 1, where masked moves would be several times slower.
+struct Single {
+  static Floats Load(const float* from) { return Floats{*from}; }
+  static void Store(float* to, Floats x) { *to = x[0]; }
+};
+
+template <typename Visit>
+[[gnu::always_inline]] inline void AlongRow(int64_t dim, Visit visit) {
+  dim == 1 ? visit(0, Single{}) : ForEachVector(dim, visit);
+}
+
 [[gnu::always_inline]] inline void AddScaled(const float* from, float share, int64_t dim,
                                              float* to) {
-  ForEachVector(dim, [=](int64_t d, auto lanes) {
+  AlongRow(dim, [=](int64_t d, auto lanes) {
     lanes.Store(to + d, lanes.Load(to + d) + share * lanes.Load(from + d));
   });
 }
 
+// Without `squares`, the gradient's own are taken.
 [[gnu::always_inline]] inline void Update(const Optimizer& o, RowState row, const float* gradient,
-                                          int64_t dim) {
-  ForEachVector(dim, [&](int64_t d, auto lanes) {
+                                          const float* squares, int64_t dim) {
+  AlongRow(dim, [&](int64_t d, auto lanes) __attribute__((always_inline)) {
     Floats step = lanes.Load(gradient + d) * o.scale;
-    Floats square = lanes.Load(row.squares + d);
-    if (o.adam) {
-      square = o.beta2 * square + (1 - o.beta2) * (step * step);
-      step = o.beta1 * lanes.Load(row.means + d) + (1 - o.beta1) * step;
-      lanes.Store(row.means + d, step);
+    if (o.rule == Rule::kSgd) {
+      step *= o.rate;
     } else {
-      square += step * step;
+      Floats square = lanes.Load(row.squares + d);
+      const auto given = [&] { return lanes.Load(squares + d) * (o.scale * o.scale); };
+      if (o.rule == Rule::kAdam) {
+        square = o.beta2 * square + (1 - o.beta2) * (squares ? given() : step * step);
+        step = o.beta1 * lanes.Load(row.means + d) + (1 - o.beta1) * step;
+        lanes.Store(row.means + d, step);
+      } else {
+        square = squares ? square + given() : square + step * step;
+      }
+      lanes.Store(row.squares + d, square);
+      step = o.rate * step / (Sqrt(square + o.floor) + o.epsilon);
     }
-    lanes.Store(row.squares + d, square);
-    step = o.rate * step / (Sqrt(square) + o.epsilon);
-    lanes.Store(row.weights + d, lanes.Load(row.weights + d) - step);
+    lanes.Store(row.weights + d, lanes.Load(row.weights + d) * (1 - o.decay) - step);
   });
 }
 
@@ -66,28 +83,48 @@ void AddToRows(const Entry* entries, int64_t count, float* matrix, int64_t dim) 
       });
 }
 
+void AddWithSquares(const Entry* entries, int64_t count, float* matrix, float* squares,
+                    int64_t dim) {
+  Pipeline(
+      count, [=](int64_t i) { Prefetch(entries[i].vector, dim); },
+      [=](int64_t i) {
+        const Entry entry = entries[i];
+        float *sum = matrix + entry.row * dim, *square = squares + entry.row * dim;
+        AlongRow(dim, [=](int64_t d, auto lanes) {
+          const Floats x = entry.share * lanes.Load(entry.vector + d);
+          lanes.Store(sum + d, lanes.Load(sum + d) + x);
+          lanes.Store(square + d, lanes.Load(square + d) + x * x);
+        });
+      });
+}
+
 void UpdateRows(const Optimizer& optimizer, RowState table, const MergedRows& merged) {
   const Optimizer o = optimizer;
-  const int64_t dim = merged.dim;
-  const uint32_t* rows = merged.rows;
-  const float* gradients = merged.gradients;
-  const auto state = [=](int64_t i) {
-    const int64_t at = rows[i] * dim;
-    return RowState{table.weights + at, table.squares + at, o.adam ? table.means + at : nullptr};
-  };
+  const MergedRows m = merged;
   const auto fetch = [=](int64_t i) {
-    Prefetch(state(i).weights, dim);
-    Prefetch(state(i).squares, dim);
-    if (o.adam) Prefetch(state(i).means, dim);
+    const RowState row = table.At(m.rows[i] * m.dim);
+    Prefetch(row.weights, m.dim);
+    if (row.squares) Prefetch(row.squares, m.dim);
+    if (row.means) Prefetch(row.means, m.dim);
   };
-  Pipeline(merged.count, fetch, [=](int64_t i) { Update(o, state(i), gradients + i * dim, dim); });
+  Pipeline(m.count, fetch, [=](int64_t i) {
+    const float* squares = m.squares ? m.squares + i * m.dim : nullptr;
+    Update(o, table.At(m.rows[i] * m.dim), m.gradients + i * m.dim, squares, m.dim);
+  });
+}
+
+void UpdateValues(const Optimizer& optimizer, RowState values, const float* gradient,
+                  int64_t count) {
+  const Optimizer o = optimizer;
+  Update(o, values, gradient, nullptr, count);
 }
 
 void UpdateKeyedRows(const Optimizer& optimizer, float* const* rows, const float* gradients,
                      int64_t count, int64_t dim) {
   const Optimizer o = optimizer;
   for (int64_t i = 0; i < count; ++i) {
-    if (rows[i]) Update(o, {rows[i], rows[i] + dim, rows[i] + 2 * dim}, gradients + i * dim, dim);
+    if (!rows[i]) continue;
+    Update(o, {rows[i], rows[i] + dim, rows[i] + 2 * dim}, gradients + i * dim, nullptr, dim);
   }
 }
 

@@ -30,6 +30,7 @@ void KeyedTable::Pull(const int64_t* keys, int64_t count, const uint32_t* seed, 
     if (seed && row == kNoRow && keys[i] >= 0) {
       present[i] =
           config_.min_count == 1 || Meetings(waiting.Find(keys[i])) + 1 >= config_.min_count;
+      if (present[i] && !IsDropped(keys[i], *seed)) Start(keys[i], weights + i * dim);
     }
   });
 }
@@ -78,6 +79,19 @@ void KeyedTable::Trim(KeyedRows& all, int64_t most, const KeyedRows::Worth& wort
   if (all.size() > most) all.KeepBest(most - most / kEvictedShare, salt, worth);
 }
 
+inline void KeyedTable::Start(int64_t key, float* weights) const {
+  if (start.low == 0 && start.high == 0) return;
+  const auto mix = [](uint64_t x) {
+    for (int round = 0; round < 2; ++round) x = (x ^ x >> 31) * 0xbf58476d1ce4e5b9;
+    return x;
+  };
+  const uint64_t own = mix(mix(key) + start.seed);
+  for (int64_t d = 0; d < format_.dim; ++d) {
+    const float fraction = (mix(own + d * 0x9e3779b97f4a7c15) >> 40) * 0x1p-24f;
+    weights[d] = start.low + (start.high - start.low) * fraction;
+  }
+}
+
 inline bool KeyedTable::IsDropped(int64_t key, uint32_t seed) const {
   return DropoutHash(key, seed) < config_.threshold;
 }
@@ -94,7 +108,9 @@ uint32_t KeyedTable::Admit(int64_t key, int64_t times) {
   const int64_t before = Meetings(place);
   if (before + times >= config_.min_count) {
     if (place != kNoRow) waiting.Remove(place);
-    return rows.Add({key, float(before), time.clock});
+    const uint32_t row = rows.Add({key, float(before), time.clock});
+    Start(key, rows.floats(row));
+    return row;
   }
   const RowHeader counted{key, float(before + times), {time.clock.halvings, uint8_t(time.passes)}};
   if (place == kNoRow) {

@@ -14,6 +14,12 @@ struct TableConfig {
   uint32_t threshold = 0;        // of id dropout, as in Bags
 };
 
+// A new row's weights lie evenly between two bounds, and depend only on its key and the seed.
+struct RowStart {
+  float low = 0, high = 0;
+  uint64_t seed = 0;
+};
+
 // What all tables of a model have in common. A row holds its weights, the squares of its
 // gradients, and under Adam their means, each `dim` floats.
 struct RowFormat {
@@ -35,7 +41,8 @@ class KeyedTable {
 
   // Writes the weights of distinct keys, and zeros for those with no row. `present` tells which
   // have one. With a `seed` the call is for training: then a key that the next push will admit is
-  // present too, and id dropout gives zeros for some keys.
+  // present too, with the weights that it will start with, and id dropout gives zeros for some
+  // keys.
   void Pull(const int64_t* keys, int64_t count, const uint32_t* seed, float* weights,
             uint32_t* found, char* present) const;
 
@@ -50,8 +57,10 @@ class KeyedTable {
   KeyedRows rows;
   KeyedRows waiting;  // keys that have no row yet. `uses` counts their meetings in one pass.
   TableTime time;
+  RowStart start;
 
  private:
+  void Start(int64_t key, float* weights) const;  // over zeros
   void Trim(KeyedRows& all, int64_t most, const KeyedRows::Worth& worth) const;
   bool IsDropped(int64_t key, uint32_t seed) const;
   int64_t Meetings(uint32_t waiting_row) const;

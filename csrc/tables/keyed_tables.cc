@@ -105,6 +105,26 @@ void KeyedTables::SetOptimizer(int64_t copies, float familiar) {
   }
 }
 
+void KeyedTables::ResetOptimizer(int64_t copies) {
+  const Lock lock = LockWithoutSnapshot();
+  std::deque<KeyedTable> fresh;
+  for (const KeyedTable& old : tables_) {
+    KeyedTable& table = fresh.emplace_back(configs_[fresh.size()], RowFormat{dim_, copies});
+    table.time = old.time, table.start = old.start;
+    for (uint32_t row = 0; row < old.rows.end(); ++row) {
+      if (old.rows.header(row).key < 0) continue;
+      const uint32_t place = table.rows.Add(old.rows.header(row));
+      std::copy_n(old.rows.floats(row), dim_, table.rows.floats(place));
+    }
+  }
+  tables_.swap(fresh), copies_ = copies;
+}
+
+void KeyedTables::SetStart(const RowStart& start) {
+  const Lock lock(mutex_);
+  for (KeyedTable& table : tables_) table.start = start;
+}
+
 void KeyedTables::Pull(const std::vector<KeyColumn>& columns, const uint32_t* seed,
                        const Threads& threads, int64_t* sizes,
                        const std::function<PulledRows(int64_t)>& allocate) const {
@@ -158,7 +178,7 @@ void KeyedTables::Push(const PushedRows& pushed, uint32_t seed, const Optimizer&
   std::exclusive_scan(pushed.sizes, pushed.sizes + starts.size(), starts.begin(), int64_t{0});
   for (size_t run = 0; run < starts.size(); ++run) work[run % count()] += pushed.sizes[run];
   Lock lock(mutex_);
-  if (copies_ != 2 + optimizer.adam) {
+  if (copies_ != int64_t(optimizer.rule)) {
     throw Error(Code::kInvalidArgument, "The rows have another optimizer.");
   }
   snapshot_moved_.wait(lock, [&] { return !snapshot_open_ || BytesAside() < kMostBytesAside; });

@@ -58,6 +58,10 @@ class KeyedTables {
   // Gives rows room for an optimizer's state. Throws Error if there are rows of another format.
   void SetOptimizer(int64_t copies, float familiar);
 
+  // Keeps the rows' weights, and gives them the empty state of another optimizer.
+  void ResetOptimizer(int64_t copies);
+  void SetStart(const RowStart& start);  // until the next SetOptimizer
+
   // Changes nothing. `sizes` gets each table's share of the block. `seed` is as in KeyedTable.
   void Pull(const std::vector<KeyColumn>& columns, const uint32_t* seed, const Threads& threads,
             int64_t* sizes, const std::function<PulledRows(int64_t)>& allocate) const;

@@ -57,7 +57,7 @@ class TableGradient(NamedTuple):
 
 
 class Update(NamedTuple):
-    """The settings of one step of Adagrad or Adam, on gradients times `scale`."""
+    """The settings of one step of SGD, Adagrad or Adam, on gradients times `scale`."""
 
     scale: tf.Tensor
     rate: tf.Tensor
@@ -65,19 +65,26 @@ class Update(NamedTuple):
     epsilon: float
     beta1: float
     beta2: float
+    floor: float = 0.0
+    """Added to the squares under the root, where `epsilon` is added after it."""
+    decay: tf.Tensor = 0.0
+    """The share of a weight that it loses before the step."""
 
 
 def update_rows(
     variables: Sequence[tf.Variable], gradient: TableGradient, update: Update, form: Form
 ) -> None:
-    """`variables` are a table, the squares of its gradients, and for Adam their means."""
+    """`variables` are a table, the squares of its gradients, and for Adam their means.
+
+    The stock form takes neither a floor nor a decay.
+    """
     if form.fused:
         handles = [variable.handle for variable in variables]
         arguments = gradient.kernel_arguments()
         kernels.light_update_rows(**arguments, variables=handles, settings=tf.stack(update))
         return
     (table, squares, *adam), (rows, values) = variables, gradient.merged(form)
-    scale, rate, epsilon, beta1, beta2 = update
+    scale, rate, epsilon, beta1, beta2, *_ = update
     values *= scale
     if not adam:
         tf.raw_ops.ResourceSparseApplyAdagradV2(

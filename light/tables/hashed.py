@@ -157,6 +157,7 @@ class _View(Block):
         if self._training is None:
             return lookup(self._weights, bags, combine, self._form)
         tape, seed = self._training
+        assert tape
         with tape.stop_recording():
             output = lookup(self._weights, bags, combine, self._form, seed)
         tape.watch(output)

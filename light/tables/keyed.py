@@ -51,7 +51,7 @@ class KeyedTables(Table):
             core.TableConfig(c.min_count, c.max_rows or MOST_ROWS, dropout_threshold(c.dropout))
             for c in configs.values()
         ]
-        self._core = core.KeyedTables(native, dim)
+        self._core, self.copies = core.KeyedTables(native, dim), 1
 
     def pull(self, ids: Mapping[str, Ids], form: Form, training: Training | None = None) -> Block:
         if in_save_context():
@@ -64,17 +64,26 @@ class KeyedTables(Table):
             dim=self._dim,
             tables=[self.columns[name] for name in ids],
         )
-        if training:
+        if training and training.tape:
             training.tape.watch(weights)
         own = {name: like(ids[name], each) for name, each in zip(ids, places, strict=True)}
         return PulledBlock(own, self.columns, form, weights, keys, times, sizes, found)
 
     def use(self, optimizer: RowOptimizer) -> None:
-        self._adam = optimizer.kind == "adam"
-        self._core.set_optimizer(1 + len(optimizer.state_names), optimizer.familiar)
+        self.copies = 1 + len(optimizer.state_names)
+        self._core.set_optimizer(self.copies, optimizer.familiar)
+
+    def reset_optimizer(self, copies: int) -> None:
+        """Keeps the weights, with room for so many arrays like them, the weights included."""
+        self.copies = copies
+        self._core.reset_optimizer(copies)
+
+    def start_between(self, low: float, high: float, seed: int) -> None:
+        """New rows get weights from their key's hash, in place of zeros."""
+        self._core.set_start(core.RowStart(low, high, seed))
 
     def push(self, gradient: KeyedGradient, update: Update, seed: tf.Tensor, form: Form) -> None:
-        kernels.light_push(*gradient, seed, tf.stack(update), id=self._core.id, adam=self._adam)
+        kernels.light_push(*gradient, seed, tf.stack(update), id=self._core.id, copies=self.copies)
 
     def to_tensors(self, gradient: KeyedGradient, form: Form) -> list[tf.Tensor]:
         return list(gradient[:-1])

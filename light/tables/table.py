@@ -21,7 +21,7 @@ Columns = Sequence[tuple[str, Ids]]
 class Training(NamedTuple):
     """What makes a pull part of a training step."""
 
-    tape: tf.GradientTape
+    tape: tf.GradientTape | None
     seed: tf.Tensor
     """Of id dropout."""
 

@@ -191,7 +191,7 @@ class Trainer:
             self.step.average()
         check_weights(self.job, self.step, state.steps)
         # A layer of the user's may keep statistics of the rows that it saw.
-        group.copy_from_chief([v.value for v in self.step.model.non_trainable_variables])
+        group.copy_from(0, [v.value for v in self.step.model.non_trainable_variables])
         return current
 
     def begin_save(self) -> None:

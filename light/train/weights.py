@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
 
 from light.export.bundle import restore_variables
@@ -52,19 +51,9 @@ def copy_from_chief(step: Step, group: Group) -> None:
     """Tables travel a chunk at a time, so no worker needs room for a second one, or a disk."""
     if group.size == 1:
         return
-    group.copy_from_chief(list(step.variables.values()))
-
-    def send(chunk: bytes = b"") -> bytes:
-        return group.concatenate(np.frombuffer(chunk, np.uint8)).tobytes()
-
+    group.copy_from(0, list(step.variables.values()))
     for table in step.tables.values():
-        if not group.is_chief:
-            table.load(iter(send, b""))
-            continue
-        with table.snapshot() as chunks:
-            for chunk in chunks:
-                send(chunk)
-        send()
+        group.stream_from_chief(table.snapshot, table.load)
 
 
 def _file(folder: Path, table: str) -> str:

@@ -1,7 +1,7 @@
 """What the workers of a run do together. All of them must make the same calls in the same order."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,8 +31,25 @@ class Group:
         """Each worker's values, joined by rank along the first axis."""
         return values
 
-    def copy_from_chief(self, variables: Sequence[Any]) -> None:
+    def copy_from(self, rank: int, variables: Sequence[Any]) -> None:
         """Makes these variables the same everywhere."""
+
+    def stream_from_chief(
+        self,
+        snapshot: Callable[[], AbstractContextManager[Iterator[bytes]]],
+        load: Callable[[Iterator[bytes]], None],
+    ) -> None:
+        """Has the others load the chief's snapshot, a chunk at a time. No chunk may be empty."""
+
+        def send(chunk: bytes = b"") -> bytes:
+            return self.concatenate(np.frombuffer(chunk, np.uint8)).tobytes()
+
+        if not self.is_chief:
+            return load(iter(send, b""))
+        with snapshot() as chunks:
+            for chunk in chunks:
+                send(chunk)
+        send()
 
     @contextmanager
     def together(self) -> Iterator[None]:

@@ -48,9 +48,9 @@ class HorovodGroup(Group):
         with tf.device("CPU"):
             return hvd.allgather(tf.constant(values)).numpy()
 
-    def copy_from_chief(self, variables: Sequence[tf.Variable]) -> None:
+    def copy_from(self, rank: int, variables: Sequence[tf.Variable]) -> None:
         for variable in variables:
-            variable.assign(hvd.broadcast(variable, 0))
+            variable.assign(hvd.broadcast(variable, rank))
 
     @contextmanager
     def together(self) -> Iterator[None]:

@@ -64,12 +64,14 @@ py::tuple Pull(const KeyedTables& tables, const std::vector<std::pair<int, Array
 
 void Push(KeyedTables& tables, const Array<int64_t>& keys, const Array<int32_t>& times,
           const Array<float>& gradients, const Array<int64_t>& sizes, const Array<uint32_t>& found,
-          uint32_t seed, bool adam, std::array<float, 5> s, int threads) {
+          uint32_t seed, bool adam, std::array<float, 5> given, int threads) {
   const PushedRows pushed{
       keys.data(), times.data(), gradients.data(), sizes.data(), sizes.size() / tables.count(),
       found.data()};
   const py::gil_scoped_release released;
-  tables.Push(pushed, seed, {adam, s[0], s[1], s[2], s[3], s[4]}, OwnThreads(threads));
+  float settings[Optimizer::kSettings] = {};
+  std::copy(given.begin(), given.end(), settings);
+  tables.Push(pushed, seed, Optimizer::Of(2 + adam, settings), OwnThreads(threads));
 }
 
 // Empty after the last.
@@ -109,11 +111,14 @@ void BindTables(py::module_& module) {
     return Crc32c(reinterpret_cast<const char*>(bytes.data()), bytes.size(), earlier);
   });
   py::class_<TableConfig>(module, "TableConfig").def(py::init<int64_t, int64_t, uint32_t>());
+  py::class_<RowStart>(module, "RowStart").def(py::init<float, float, uint64_t>());
   py::class_<KeyedTables, std::shared_ptr<KeyedTables>>(module, "KeyedTables")
       .def(py::init(&KeyedTables::Make))
       .def_property_readonly("id", &KeyedTables::id)
       .def("rows_and_bytes", &KeyedTables::RowsAndBytes, WithoutGil())
       .def("set_optimizer", &KeyedTables::SetOptimizer, WithoutGil())
+      .def("reset_optimizer", &KeyedTables::ResetOptimizer, WithoutGil())
+      .def("set_start", &KeyedTables::SetStart, WithoutGil())
       .def("pull", Pull)
       .def("push", Push)
       .def("decay_rare_rows", &KeyedTables::DecayRareRows, WithoutGil())

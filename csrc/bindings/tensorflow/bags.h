@@ -32,6 +32,29 @@ inline auto MatrixOfWidth(const char* attribute) {
   };
 }
 
+inline absl::Status ReadList(tf::OpKernelConstruction* context, const char* name, int columns,
+                             std::vector<int64_t>* list) {
+  TF_RETURN_IF_ERROR(context->GetAttr(name, list));
+  if (list->size() == size_t(columns) && *std::min_element(list->begin(), list->end()) >= 0) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(name, " needs a natural number a column"));
+}
+
+// Points a column at `width` floats of each of a matrix's rows.
+inline absl::Status Attach(const tf::Tensor& matrix, int index, int64_t start, int64_t width,
+                           Bags* bags) {
+  if (matrix.dims() != 2 || matrix.dim_size(0) != bags->examples ||
+      matrix.dim_size(1) < start + width) {
+    return absl::InvalidArgumentError(absl::StrCat("Column ", index, " has ", bags->examples,
+                                                   " examples, which does not fit the shape ",
+                                                   matrix.shape().DebugString()));
+  }
+  bags->vectors = const_cast<float*>(Floats(matrix)) + start;
+  bags->vector_step = matrix.dim_size(1);
+  return absl::OkStatus();
+}
+
 class BagsKernel : public tf::OpKernel {
  public:
   explicit BagsKernel(tf::OpKernelConstruction* context) : OpKernel(context) {
@@ -43,11 +66,7 @@ class BagsKernel : public tf::OpKernel {
  protected:
   absl::Status ReadList(tf::OpKernelConstruction* context, const char* name,
                         std::vector<int64_t>* list) const {
-    TF_RETURN_IF_ERROR(context->GetAttr(name, list));
-    if (list->size() == size_t(count_) && *std::min_element(list->begin(), list->end()) >= 0) {
-      return absl::OkStatus();
-    }
-    return absl::InvalidArgumentError(absl::StrCat(name, " needs a natural number a column"));
+    return light::ReadList(context, name, count_, list);
   }
 
   // Ids must be below `rows`.
@@ -72,15 +91,7 @@ class BagsKernel : public tf::OpKernel {
 
   // Points a column at its part of a lookup's output, or of the gradient of that.
   absl::Status Attach(const tf::Tensor& matrix, int index, Bags* bags) const {
-    if (matrix.dims() != 2 || matrix.dim_size(0) != bags->examples ||
-        matrix.dim_size(1) < starts_[index] + dim_) {
-      return absl::InvalidArgumentError(absl::StrCat("Column ", index, " has ", bags->examples,
-                                                     " examples, which does not fit the shape ",
-                                                     matrix.shape().DebugString()));
-    }
-    bags->vectors = const_cast<float*>(Floats(matrix)) + starts_[index];
-    bags->vector_step = matrix.dim_size(1);
-    return absl::OkStatus();
+    return light::Attach(matrix, index, starts_[index], dim_, bags);
   }
 
   // Makes a lookup's output, and points the columns at it.

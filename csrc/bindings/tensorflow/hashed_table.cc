@@ -1,13 +1,10 @@
 // Kernels for lookups and updates in a table that is a TensorFlow variable.
 #include <map>
 #include <mutex>
-#include <optional>
 
 #include "base/pages.h"
 #include "bindings/tensorflow/bags.h"
-#include "tensorflow/core/framework/resource_mgr.h"
-#include "tensorflow/core/framework/resource_var.h"
-#include "tensorflow/core/framework/tensor_util.h"
+#include "bindings/tensorflow/variables.h"
 
 namespace light {
 namespace {
@@ -93,7 +90,7 @@ class GradientKernel : public HashedKernel {
       if (sources_[i] >= gradients.size()) return absl::InvalidArgumentError("No such source");
       TF_RETURN_IF_ERROR(Attach(gradients[sources_[i]], i, &columns[i]));
     }
-    return InRange(MergeRows(dim_, columns, ThreadsOf(context), take));
+    return InRange(MergeRows(dim_, columns, false, ThreadsOf(context), take));
   }
 
  private:
@@ -134,30 +131,16 @@ struct UpdateRowsOp : GradientKernel {
   using GradientKernel::GradientKernel;
 
   void Compute(tf::OpKernelContext* context) override {
-    tf::OpInputList handles;
-    OP_REQUIRES_OK(context, context->input_list("variables", &handles));
-    OP_REQUIRES(context, handles.size() <= 3, absl::InvalidArgumentError("Too many variables"));
     const tf::Tensor& settings = context->input(context->num_inputs() - 1);
-    OP_REQUIRES_OK(context, CheckShape("settings", settings, {5}));
-
-    tf::core::RefCountPtr<tf::Var> variables[3];
-    std::optional<tf::mutex_lock> locks[3];
-    float* data[3] = {};
-    for (int i = 0; i < handles.size(); ++i) {
-      const auto& handle = handles[i].flat<tf::ResourceHandle>()(0);
-      OP_REQUIRES_OK(context, LookupResource(context, handle, &variables[i]));
-      OP_REQUIRES(context, std::find(variables, variables + i, variables[i]) == variables + i,
-                  absl::InvalidArgumentError("The variables must be distinct"));
-      locks[i].emplace(*variables[i]->mu());
-      tf::Tensor& tensor = *variables[i]->tensor();
-      if (!tensor.RefCountIsOne()) tensor = tf::tensor::DeepCopy(tensor);  // a reader holds it
-      OP_REQUIRES_OK(context, Prepare(tensor, i));
-      data[i] = tensor.flat<float>().data();
-    }
-    const float* s = Floats(settings);
-    const Optimizer optimizer{handles.size() == 3, s[0], s[1], s[2], s[3], s[4]};
+    OP_REQUIRES_OK(context, CheckShape("settings", settings, {Optimizer::kSettings}));
+    LockedVariables variables;
+    OP_REQUIRES_OK(context, variables.Lock(context));
+    OP_REQUIRES(context, variables.size() <= 3, absl::InvalidArgumentError("Too many variables"));
+    for (int i = 0; i < variables.size(); ++i) OP_REQUIRES_OK(context, Prepare(variables[i], i));
+    const RowState table = variables.State(0, variables.size());
+    const Optimizer optimizer = Optimizer::Of(variables.size(), Floats(settings));
     const auto update = [&](int64_t, const MergedRows& merged) {
-      LIGHT_SIMD(UpdateRows)(optimizer, {data[0], data[1], data[2]}, merged);
+      LIGHT_SIMD(UpdateRows)(optimizer, table, merged);
     };
     OP_REQUIRES_OK(context, Merge(context, update));
   }
@@ -187,8 +170,7 @@ LIGHT_GRADIENT_OP("LightMergeRows")
     .Output("rows: int64")
     .SetShapeFn(MatrixOfWidth("dim"));
 
-// `variables` are the table, its squares and, for Adam, its means. `settings` are scale, rate,
-// epsilon and the two betas.
+// `variables` are the table, its squares and, for Adam, its means. `settings` are an Optimizer's.
 LIGHT_GRADIENT_OP("LightUpdateRows")
     .Input("variables: K * resource")
     .Input("settings: float")

@@ -76,7 +76,7 @@ class PullOp : public TablesKernel {
 class PushOp : public TablesKernel {
  public:
   explicit PushOp(tf::OpKernelConstruction* context) : TablesKernel(context) {
-    OP_REQUIRES_OK(context, context->GetAttr("adam", &adam_));
+    OP_REQUIRES_OK(context, context->GetAttr("copies", &copies_));
   }
 
  private:
@@ -94,17 +94,16 @@ class PushOp : public TablesKernel {
     TF_RETURN_IF_ERROR(CheckShape("keys", keys, {rows}));
     TF_RETURN_IF_ERROR(CheckShape("times", times, {rows}));
     TF_RETURN_IF_ERROR(CheckShape("seed", seed, {}));
-    TF_RETURN_IF_ERROR(CheckShape("settings", settings, {5}));
-    const float* s = Floats(settings);
+    TF_RETURN_IF_ERROR(CheckShape("settings", settings, {Optimizer::kSettings}));
     tables.Push({keys.flat<int64_t>().data(), times.flat<int32_t>().data(), Floats(gradients),
                  sizes, runs / tables.count(),
                  found.NumElements() == rows ? found.flat<uint32_t>().data() : nullptr},
-                seed.scalar<int64_t>()(), {adam_, s[0], s[1], s[2], s[3], s[4]},
+                seed.scalar<int64_t>()(), Optimizer::Of(copies_, Floats(settings)),
                 ThreadsOf(context));
     return absl::OkStatus();
   }
 
-  bool adam_;
+  int64_t copies_;
 };
 
 struct FindSlotsOp : tf::OpKernel {
@@ -205,7 +204,7 @@ REGISTER_OP("LightPull")
       return absl::OkStatus();
     });
 
-// `found` is the pull's, or empty. `settings` are scale, rate, epsilon and the two betas.
+// `found` is the pull's, or empty. `settings` are an Optimizer's.
 REGISTER_OP("LightPush")
     .Input("gradients: float")
     .Input("keys: int64")
@@ -215,7 +214,7 @@ REGISTER_OP("LightPush")
     .Input("seed: int64")
     .Input("settings: float")
     .Attr("id: int")
-    .Attr("adam: bool")
+    .Attr("copies: int")
     .SetIsStateful()
     .SetShapeFn([](InferenceContext*) { return absl::OkStatus(); });
 
