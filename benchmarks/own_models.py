@@ -1,4 +1,4 @@
-"""Four models as teams write them. The dense part of each is written once, for Keras and PyTorch."""
+"""Four models as teams write them. Each dense part is written once, for Keras and PyTorch."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

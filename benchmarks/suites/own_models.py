@@ -1,4 +1,4 @@
-"""`fit` after `light.accelerate`, beside its limit, the best stock steps, PyTorch and stock `fit`."""
+"""`fit` after `light.accelerate`, beside its limit, stock steps, PyTorch and stock `fit`."""
 
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -65,7 +65,7 @@ def contest(name: str, large: int, size: int, examples: int = EXAMPLES) -> Row:
         ]
         check("FBGEMM", lambda _: peer.step(ready[0]))
         contenders["FBGEMM"] = lambda: [peer.step(batch) for batch in ready] and y.size
-    del before
+    before.clear()
     check_close(
         losses, 10 * steps.TOLERANCE
     )  # each squares a repeated id's gradient in its own way

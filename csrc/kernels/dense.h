@@ -28,7 +28,8 @@ void DenseBackward(const Dense& layer, const float* outputs, const float* upstre
                    DenseGradients gradients, const Threads& threads);
 
 // The same for rows [begin, end). The backward pass adds to the kernel's and a bias's gradient,
-// takes the kernel transposed, and needs kDenseBlock * units floats of scratch.
+// takes the kernel transposed, and needs kDenseBlock * units floats of scratch. It leaves out
+// the inputs' gradient, or the kernel's and the bias's, where that pointer is null.
 inline constexpr int64_t kDenseBlock = 96;
 LIGHT_SIMD_DECLARE(void DenseForwardRows(const Dense& layer, int64_t begin, int64_t end,
                                          const float* addend, float* outputs))

@@ -35,17 +35,21 @@ void DenseBackwardRows(const Dense& layer, int64_t begin, int64_t end, const flo
       });
       delta = gated;
     }
-    if (layer.is_bias) {
+    if (layer.is_bias && gradients.kernel) {
       ForEachVector(units, [=](int64_t j, auto lanes) {
         Floats sum = lanes.Load(gradients.addend + j);
         for (int64_t i = 0; i < rows; ++i) sum += lanes.Load(delta + i * units + j);
         lanes.Store(gradients.addend + j, sum);
       });
     }
-    Multiply({delta, units, 1}, {transposed, width}, rows, units, width,
-             StoreTo(gradients.inputs + row * width, width));
-    Multiply({layer.inputs + row * width, 1, width}, {delta, units}, width, rows, units,
-             AddTo(gradients.kernel, units));
+    if (gradients.inputs) {
+      Multiply({delta, units, 1}, {transposed, width}, rows, units, width,
+               StoreTo(gradients.inputs + row * width, width));
+    }
+    if (gradients.kernel) {
+      Multiply({layer.inputs + row * width, 1, width}, {delta, units}, width, rows, units,
+               AddTo(gradients.kernel, units));
+    }
   }
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kEntriesAtOnce = 2048;  // these and their vectors stay in cache
 constexpr int64_t kEntriesPerTask = 8192;
+constexpr int64_t kValuesPerEntry = 32;  // of a dense array, which take about as long as an entry
 
 int64_t ExamplesFor(int64_t entries, int64_t examples, int64_t all_entries) {
   return std::max<int64_t>(1, entries * examples / std::max(examples + 1, all_entries));
@@ -75,6 +76,31 @@ bool ForEntries(const Overlap& task, const std::vector<Bags>& columns, Visit vis
   return true;
 }
 
+// Sorts a task's entries by row, so that each row's sums are made while it is updated.
+bool UpdateShare(const Optimizer& optimizer, const VariableGradient& gradient,
+                 const Overlap& task) {
+  Numbering<uint32_t> rows(std::min(task.entries, task.end - task.begin));
+  const std::unique_ptr<Entry[]> all(new Entry[2 * task.entries]);
+  std::vector<uint32_t> ends(std::min(task.entries, task.end - task.begin));
+  Entry* next = all.get();
+  const bool valid = ForEntries(task, gradient.columns, [&](const Entry* entries, int64_t count) {
+    rows.Number(
+        count, [=](int64_t i) { return entries[i].row; },
+        [=, counts = ends.data()](int64_t i, uint32_t number) {
+          next[i] = {entries[i].vector, number, entries[i].share};
+          ++counts[number];
+        });
+    next += count;
+  });
+  if (!valid) return false;
+  std::exclusive_scan(ends.begin(), ends.begin() + rows.count(), ends.begin(), 0u);
+  for (const Entry* entry = all.get(); entry != next; ++entry) next[ends[entry->row]++] = *entry;
+  const int64_t dim = gradient.columns.front().gathering->dim;
+  const GroupedEntries grouped{rows.count(), dim, rows.values(), ends.data(), next};
+  LIGHT_SIMD(UpdateGroupedRows)(optimizer, gradient.state, grouped);
+  return true;
+}
+
 }  // namespace
 
 bool Lookup(const float* table, int64_t dim, const std::vector<Bags>& columns,
@@ -100,13 +126,16 @@ bool Lookup(const float* table, int64_t dim, const std::vector<Bags>& columns,
 int64_t Gather(const std::vector<const float*>& tables, const std::vector<Bags>& columns,
                const Threads& threads) {
   const Bags& first = columns.front();
-  int64_t all_entries = 0;
-  for (const Bags& bags : columns) all_entries += bags.gathering ? bags.size() : 0;
-  const int64_t step = ExamplesFor(kEntriesPerTask, first.examples, all_entries);
+  int64_t gathered = 0, copied = 0;
+  for (const Bags& bags : columns) (bags.gathering ? gathered : copied) += bags.size();
+  const int64_t work = gathered + copied / kValuesPerEntry;
+  const int64_t step = ExamplesFor(kEntriesPerTask, first.examples, work);
   std::atomic<int64_t> invalid = -1;
   threads.run(CeilDiv(first.examples, step), [&](int64_t task) {
     const int64_t begin = task * step, end = std::min(begin + step, first.examples);
-    std::fill_n(first.vectors + begin * first.vector_step, (end - begin) * first.vector_step, 0.f);
+    const bool only_copies = copied == first.examples * first.vector_step;
+    std::fill_n(first.vectors + begin * first.vector_step,
+                only_copies ? 0 : (end - begin) * first.vector_step, 0.f);
     thread_local Entries entries;
     for (size_t i = 0; i < columns.size(); ++i) {
       const Bags& bags = columns[i];
@@ -123,8 +152,7 @@ int64_t Gather(const std::vector<const float*>& tables, const std::vector<Bags>&
   return invalid;
 }
 
-bool MergeRows(int64_t dim, const std::vector<Bags>& columns, bool with_squares,
-               const Threads& threads,
+bool MergeRows(int64_t dim, const std::vector<Bags>& columns, const Threads& threads,
                const std::function<void(int64_t, const MergedRows&)>& take) {
   const std::vector<Overlap> tasks = PlanTasks(FindOverlaps(columns), threads.count);
   std::atomic<bool> valid = true;
@@ -132,27 +160,24 @@ bool MergeRows(int64_t dim, const std::vector<Bags>& columns, bool with_squares,
     const Overlap& task = tasks[index];
     const int64_t most = std::min(task.entries, task.end - task.begin);
     Numbering<uint32_t> rows(most);
-    const Scratch sums(most * dim), second(with_squares * most * dim);
-    float* const squares = with_squares ? second.data() : nullptr;
+    const Scratch sums(most * dim);
     const auto add = [&](Entry* entries, int64_t count) {
       const int64_t known = rows.count();
       rows.Number(
           count, [=](int64_t i) { return entries[i].row; },
           [=](int64_t i, uint32_t number) { entries[i].row = number; });
       std::fill(sums.data() + known * dim, sums.data() + rows.count() * dim, 0.f);
-      if (!squares) return LIGHT_SIMD(AddToRows)(entries, count, sums.data(), dim);
-      std::fill(squares + known * dim, squares + rows.count() * dim, 0.f);
-      LIGHT_SIMD(AddWithSquares)(entries, count, sums.data(), squares, dim);
+      LIGHT_SIMD(AddToRows)(entries, count, sums.data(), dim);
     };
     if (!ForEntries(task, columns, add)) valid = false;
-    take(index, {rows.count(), dim, rows.values(), sums.data(), squares});
+    take(index, {rows.count(), dim, rows.values(), sums.data()});
   });
   return valid;
 }
 
 bool ApplyGradients(const Optimizer& optimizer, const std::vector<VariableGradient>& gradients,
                     const Threads& threads) {
-  constexpr int64_t kValuesPerTask = 1 << 15, kValuesPerEntry = 32;  // about equal in time
+  constexpr int64_t kValuesPerTask = 1 << 15;
   std::atomic<bool> valid = true;
   const auto apply = [&](const VariableGradient& gradient, const Threads& lent) {
     lent.run(CeilDiv(gradient.size, kValuesPerTask), [&](int64_t task) {
@@ -161,11 +186,10 @@ bool ApplyGradients(const Optimizer& optimizer, const std::vector<VariableGradie
       LIGHT_SIMD(UpdateValues)(optimizer, gradient.state.At(at), gradient.dense + at, count);
     });
     if (gradient.columns.empty()) return;
-    const auto update = [&](int64_t, const MergedRows& merged) {
-      LIGHT_SIMD(UpdateRows)(optimizer, gradient.state, merged);
-    };
-    const int64_t dim = gradient.columns.front().gathering->dim;
-    if (!MergeRows(dim, gradient.columns, gradient.state.squares, lent, update)) valid = false;
+    const std::vector<Overlap> tasks = PlanTasks(FindOverlaps(gradient.columns), lent.count);
+    lent.run(tasks.size(), [&](int64_t task) {
+      if (!UpdateShare(optimizer, gradient, tasks[task])) valid = false;
+    });
   };
 
   // A variable that is more than one thread's share gets all threads; the others get one each.

@@ -27,12 +27,11 @@ struct MergedRows {
   int64_t count, dim;
   const uint32_t* rows;
   const float* gradients;  // [count, dim]
-  const float* squares;    // null, or the sums of the squares of each id's own gradient
 };
 
 // Calls `take(task, rows)` from several threads, with tasks numbered from 0 and sharing no row.
-bool MergeRows(int64_t dim, const std::vector<Bags>& columns, bool with_squares,
-               const Threads& threads, const std::function<void(int64_t, const MergedRows&)>& take);
+bool MergeRows(int64_t dim, const std::vector<Bags>& columns, const Threads& threads,
+               const std::function<void(int64_t, const MergedRows&)>& take);
 
 // The gradient of a small block of rows, [rows, dim]. Columns of different `tables` share no row.
 bool SumRows(int64_t dim, const std::vector<Bags>& columns, const std::vector<int64_t>& tables,
@@ -75,6 +74,14 @@ bool ApplyGradients(const Optimizer& optimizer, const std::vector<VariableGradie
 
 LIGHT_SIMD_DECLARE(void UpdateRows(const Optimizer& optimizer, RowState table,
                                    const MergedRows& merged))
+// Row i's entries end at ends[i], where the next row's begin.
+struct GroupedEntries {
+  int64_t count, dim;
+  const uint32_t *rows, *ends;
+  const Entry* entries;
+};
+LIGHT_SIMD_DECLARE(void UpdateGroupedRows(const Optimizer& optimizer, RowState table,
+                                          const GroupedEntries& grouped))
 // For a variable whose gradient is dense.
 LIGHT_SIMD_DECLARE(void UpdateValues(const Optimizer& optimizer, RowState values,
                                      const float* gradient, int64_t count))
@@ -86,8 +93,5 @@ LIGHT_SIMD_DECLARE(void UpdateKeyedRows(const Optimizer& optimizer, float* const
 LIGHT_SIMD_DECLARE(void AddFromRows(const Entry* entries, int64_t count, const float* matrix,
                                     int64_t dim))
 LIGHT_SIMD_DECLARE(void AddToRows(const Entry* entries, int64_t count, float* matrix, int64_t dim))
-// Also adds the squares to a second matrix.
-LIGHT_SIMD_DECLARE(void AddWithSquares(const Entry* entries, int64_t count, float* matrix,
-                                       float* squares, int64_t dim))
 
 }  // namespace light

@@ -18,7 +18,7 @@ from light.ops.forms import FUSED
 from light.ops.gather import Column, Mode, gather
 
 _RESHAPES = ("Reshape", "Squeeze", "ExpandDims", "Identity")
-_MOST_WEIGHTS = 1 << 18  # of a dense layer. Beyond the cache, TensorFlow's packed products win.
+_MOST_WEIGHTS = 1 << 16  # of a dense layer. Beyond the cache, TensorFlow's packed products win.
 
 
 class _Lookup(NamedTuple):
@@ -37,9 +37,10 @@ def fuse(result: tf.Tensor, variables: Sequence[keras.Variable]) -> Graph:
     names = {inner.name: paths.get(id(outer), "a table") for outer, inner in result.graph.captures}
     found = [_lookup(graph, op, names) for op in graph.ops if op.type == "GatherV2"]
     lookups = {lookup.end.name: lookup for lookup in found if lookup}
+    joins: dict[str, list[Column]] = {}
     for op in graph.ops:
         if op.type in ("ConcatV2", "Pack"):
-            _fuse_join(graph, op, lookups)
+            _fuse_join(graph, op, lookups, joins)
         elif op.type in ("MatMul", "BatchMatMulV2"):
             _fuse_dense(graph, op)
     for column, end, shape in lookups.values():
@@ -116,32 +117,46 @@ def _factor(graph: Graph, op: tf.Operation, vectors: tf.Tensor) -> tf.Tensor | N
     return None if widens else tf.cast(factor, tf.float32)
 
 
-def _fuse_join(graph: Graph, op: tf.Operation, lookups: dict[str, _Lookup]) -> None:
-    """Has the lookups among a concatenation's or a stack's parts write straight into its result."""
+def _fuse_join(
+    graph: Graph, op: tf.Operation, lookups: dict[str, _Lookup], joins: dict[str, list[Column]]
+) -> None:
+    """Makes a concatenation or a stack in one pass, in which its lookups write straight into it.
+
+    `joins` has the columns of those that were fused before.
+    """
     joined, stacks = op.outputs[0], op.type == "Pack"
     parts = op.inputs if stacks else op.inputs[:-1]
-    if not any(part.name in lookups for part in parts) or not has_one_unknown(joined.shape):
+    if joined.dtype != tf.float32 or not has_one_unknown(joined.shape):
         return
     axis = op.get_attr("axis") if stacks else constant(op.inputs[-1])
-    if axis is None or any(part.shape.rank is None for part in parts):
+    if (
+        axis is None
+        or int(axis) % (joined.shape.rank or 1) == 0
+        or any(part.shape.rank is None for part in parts)
+    ):
         return
     sizes = [list(part.shape[int(axis) % joined.shape.rank :]) for part in parts]
     if any(None in each or 0 in each for each in sizes):
         return
     columns = []
     for part, width in zip(parts, map(math.prod, sizes), strict=True):
-        lookup = lookups.get(part.name)
-        if lookup and graph.only_user(part, op.type) and width % lookup.column.width == 0:
+        lookup, inner = lookups.get(part.name), joins.get(part.name, [])
+        is_own = graph.only_user(part, op.type)
+        if is_own and lookup and width % lookup.column.width == 0:
             columns.append(lookups.pop(part.name).column._replace(width=width))
+        elif is_own and width == sum(column.width for column in inner):
+            columns += inner
         else:
             columns.append(Column(tf.reshape(part, [-1, width]), width))
-    if any(column.mode != Mode.WHOLE for column in columns):
-        graph.replace(joined, gather(columns))
+    joins[joined.name] = columns
+    graph.replace(joined, gather(columns))
 
 
 def _fuse_dense(graph: Graph, op: tf.Operation) -> None:
     (inputs, kernel), end = op.inputs, op.outputs[0]
     flags = ("transpose_a", "transpose_b") if op.type == "MatMul" else ("adj_x", "adj_y")
+    if (back := graph.only_user(end, "Reshape")) and back.outputs[0].shape[-1:] == end.shape[-1:]:
+        end = back.outputs[0]  # Keras multiplies a batch of sequences as one matrix
     adding = graph.only_user(end, "BiasAdd", "AddV2")
     if not (
         adding

@@ -12,12 +12,12 @@ _NO_GRADIENT = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
 
 
 class Graph:
-    """The ops that lead to one tensor. A replaced op stays valid, and runs only if it is needed."""
+    """The ops that lead to some tensors. A replaced op stays valid, and runs only if it is needed."""
 
-    def __init__(self, result: tf.Tensor) -> None:
+    def __init__(self, *results: tf.Tensor) -> None:
         self._users: dict[str, list[tf.Operation]] = defaultdict(list)
         self._replaced: list[tuple[tf.Tensor, tf.Tensor]] = []
-        found, waiting = {result.op}, [result.op]
+        waiting = list(found := {result.op for result in results})
         while waiting:
             op = waiting.pop()
             for tensor in op.inputs if op.type not in _NO_GRADIENT else ():
@@ -25,7 +25,7 @@ class Graph:
                 if tensor.op not in found:
                     found.add(tensor.op)
                     waiting.append(tensor.op)
-        in_order = [op for op in result.graph.get_operations() if op in found]
+        in_order = [op for op in results[0].graph.get_operations() if op in found]
         self._learnt: set[str] = set()
         for op in in_order:
             if any(each.dtype == tf.resource or self.is_learnt(each) for each in op.inputs):
@@ -45,7 +45,7 @@ class Graph:
 
     def replace(self, old: tf.Tensor, new: tf.Tensor, shape: Any = None) -> None:
         """By `new` in the shape of `old`, which must be given unless `has_one_unknown`."""
-        if shape is not None or new.shape.as_list() != [None, *old.shape[1:]]:
+        if shape is not None or list(new.shape) not in (list(old.shape), [None, *old.shape[1:]]):
             known = [-1 if size is None else size for size in old.shape]
             new = tf.reshape(new, known if shape is None else shape)
         new.set_shape(old.shape)

@@ -14,7 +14,7 @@ class _Rows(keras.Variable):
     """Some rows of a variable, as a tensor that an optimizer can assign to."""
 
     def __init__(self, whole: keras.Variable, rows: tf.Tensor, form: Form) -> None:
-        vars(self).update(vars(whole))
+        self.__dict__.update(vars(whole))
         self.whole = whole.value
         self._value = tf.gather(self.whole.read_value() if form.fused else self.whole, rows)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from light.acceleration.products import fuse_products
 from light.acceleration.fusion import fuse
 from light.acceleration.graph import Graph
 from light.acceleration.updates import by_row
@@ -24,7 +25,7 @@ class Pass(NamedTuple):
     predictions: Any
     loss: tf.Tensor
     rows: tf.Tensor
-    fused: Graph | None
+    fused: list[Graph]
 
 
 class Step:
@@ -39,7 +40,10 @@ class Step:
         return self.metrics(done)
 
     def test(self, batch: Any) -> Logs:
-        return self.metrics(self.forward(batch, training=False))
+        done = self.forward(batch, training=False)
+        if done.fused:
+            done.fused.append(fuse_products(done.loss))
+        return self.metrics(done)
 
     def forward(self, batch: Any, training: bool) -> Pass:
         model, (x, y, weights) = self.model, keras.utils.unpack_x_y_sample_weight(batch)
@@ -48,13 +52,19 @@ class Step:
         rows = tf.shape(next(each for each in keras.tree.flatten(x) if each is not None))[0]
         model._loss_tracker.update_state(loss, sample_weight=rows)
         loss = tf.identity(model.optimizer.scale_loss(loss) if training else loss)
-        fused = fuse(loss, model.variables) if self._form.fused else None
+        fused = [fuse(loss, model.variables)] if self._form.fused else []
         return Pass(x, y, weights, predictions, loss, rows, fused)
 
     def gradients(self, done: Pass) -> list[Any]:
         """Of the trainable weights. A tape would know only the ops from before they were fused."""
         with training_by_row():
-            return tf.gradients(done.loss, [each.value for each in self.model.trainable_weights])
+            found = tf.gradients(done.loss, [each.value for each in self.model.trainable_weights])
+        if done.fused:
+            # Through identities, since a gradient itself may be replaced.
+            found = [tf.identity(x) if isinstance(x, tf.Tensor) else x for x in found]
+            values = [getattr(each, "values", each) for each in found if each is not None]
+            done.fused.append(fuse_products(done.loss, *values))
+        return found
 
     def apply(self, gradients: list[Any]) -> None:
         if not gradients:
@@ -64,6 +74,6 @@ class Step:
 
     def metrics(self, done: Pass) -> Logs:
         logs = self.model.compute_metrics(done.x, done.y, done.predictions, done.weights)
-        if done.fused:
-            done.fused.rewire()
+        for graph in done.fused:
+            graph.rewire()
         return logs

@@ -90,7 +90,7 @@ class GradientKernel : public HashedKernel {
       if (sources_[i] >= gradients.size()) return absl::InvalidArgumentError("No such source");
       TF_RETURN_IF_ERROR(Attach(gradients[sources_[i]], i, &columns[i]));
     }
-    return InRange(MergeRows(dim_, columns, false, ThreadsOf(context), take));
+    return InRange(MergeRows(dim_, columns, ThreadsOf(context), take));
   }
 
  private:
