@@ -162,7 +162,7 @@ def whole(design: Design, large: int) -> keras.Model:
     return keras.Model(inputs, dense_part(design)(blocks | {"numbers": inputs["numbers"]}))
 
 
-def compiled(model: keras.Model) -> keras.Model:
+def compiled(model: keras.Model, optimizer: Any = None) -> keras.Model:
     loss = keras.losses.BinaryCrossentropy(from_logits=True)
-    model.compile(keras.optimizers.Adagrad(RATE, FIRST_SQUARES), loss)
+    model.compile(optimizer or keras.optimizers.Adagrad(RATE, FIRST_SQUARES), loss)
     return model

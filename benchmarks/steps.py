@@ -1,5 +1,6 @@
 """Light's side of the training benchmarks, and the loop that all TensorFlow contenders share."""
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,12 @@ Batch = dict[str, Any]
 
 # Closing an iterator can wait for tf.data's tuner, which should not count against a baseline.
 _SPENT: list[tf.data.Iterator] = []
+
+
+def release() -> None:
+    """Frees the models of a finished contest."""
+    _SPENT.clear()
+    gc.collect()
 
 
 def coarse(workload: Workload, buckets: int = BUCKETS) -> Architecture:

@@ -10,12 +10,12 @@ from unittest import mock
 import keras
 import tensorflow as tf
 
-from benchmarks.own_models import FIRST_SQUARES, RATE
+from benchmarks.own_models import RATE
 
 
 def step(model: keras.Model, xla: bool) -> Callable[[Any, tf.Tensor], tf.Tensor]:
     weights = [weight.value for weight in model.trainable_weights]
-    squares = [tf.Variable(tf.fill(weight.shape, FIRST_SQUARES)) for weight in weights]
+    squares = [each.value for each in model.optimizer._accumulators]
 
     def sparse_read(variable: keras.Variable, ids: tf.Tensor, name: Any = None) -> tf.Tensor:
         """Without it, Keras's gather copies the whole table after each sparse update."""

@@ -17,22 +17,26 @@ from benchmarks.workloads import LABEL
 
 SIZES = [(10_000, 256), (1_000_000, 2048), (10_000_000, 8192)]  # large tables' rows; batch
 EXAMPLES = 65_536
+MOST_ROWS_CHECKED = 1_000_000  # the check needs a copy of the tables
 LIMIT, STOCK_FIT = "dense layers alone", "stock fit"
 
 
 def fit(model: keras.Model, x: Any, y: np.ndarray, count: int | None = None) -> Run:
+    options = tf.data.Options()
+    options.autotune.enabled = False  # or each `fit` may end with a long wait for the tuner
     batches = tf.data.Dataset.from_tensor_slices((x, y)).take(count or len(y)).cache()
+    batches = batches.with_options(options)
     return lambda: model.fit(batches, shuffle=False, verbose=0) and y[:count].size
 
 
-def again(model: keras.Model) -> keras.Model:
+def again(model: keras.Model, optimizer: Any = None) -> keras.Model:
     """On the same layers, since large tables fit in memory only a few times."""
-    return compiled(keras.Model(model.input, model.output))
+    return compiled(keras.Model(model.input, model.output), optimizer)
 
 
-def contest(name: str, large: int, size: int, examples: int = EXAMPLES) -> Row:
+def contest(name: str, large: int, size: int) -> Row:
     design = DESIGNS[name]
-    x, y = own_models.batches(design, large, size, examples // size)
+    x, y = own_models.batches(design, large, size, EXAMPLES // (1 + design.mostly_dense) // size)
     model, network = own_models.whole(design, large), compiled(own_models.dense_part(design))
     vectors = {
         key: np.full((*y.shape[:2], each.shape[1]), 0.01, "float32")
@@ -41,11 +45,15 @@ def contest(name: str, large: int, size: int, examples: int = EXAMPLES) -> Row:
     ours = light.accelerate(compiled(model))
     contenders = {"Light": fit(ours, x, y), LIMIT: fit(network, vectors, y)}
     first = {key: each[0] for key, each in x.items()}
-    before, losses = model.get_weights(), {}
+    model.optimizer.build(model.trainable_weights)
+    state = model.weights + model.optimizer.variables if large <= MOST_ROWS_CHECKED else []
+    before, losses = [each.numpy() for each in state], {}
 
     def check(contender: str, step: Any) -> None:
-        losses[contender] = steps.first_losses(step, None)
-        model.set_weights(before)
+        if state:
+            losses[contender] = steps.first_losses(step, None)
+            for variable, value in zip(state, before, strict=True):
+                variable.assign(value)
 
     check("Light", lambda _: ours.train_on_batch(first, y[0]))
     labelled = tf.data.Dataset.from_tensor_slices(x | {LABEL: y}).cache()
@@ -65,11 +73,10 @@ def contest(name: str, large: int, size: int, examples: int = EXAMPLES) -> Row:
         ]
         check("FBGEMM", lambda _: peer.step(ready[0]))
         contenders["FBGEMM"] = lambda: [peer.step(batch) for batch in ready] and y.size
-    before.clear()
-    check_close(
-        losses, 10 * steps.TOLERANCE
-    )  # each squares a repeated id's gradient in its own way
-    contenders[STOCK_FIT] = fit(again(model), x, y, max(2, len(y) * 10_000 // (4 * large)))
+    if losses:  # each squares a repeated id's gradient in its own way
+        check_close(losses, 10 * steps.TOLERANCE)
+    few = max(2, len(y) * 10_000 // (4 * large))
+    contenders[STOCK_FIT] = fit(again(model, model.optimizer), x, y, few)
 
     targets = {LIMIT: 0.7}
     if not design.mostly_dense:
@@ -99,5 +106,6 @@ def run(quick: bool) -> Iterator[Row]:
     for name in DESIGNS:
         for large, size in SIZES[1:2] if quick else SIZES:
             yield contest(name, large, size)
+            steps.release()
     for size in (256, 8192):
         yield from with_little_to_gain(size)

@@ -128,6 +128,8 @@ def _fuse_join(
     parts = op.inputs if stacks else op.inputs[:-1]
     if joined.dtype != tf.float32 or not has_one_unknown(joined.shape):
         return
+    if any(part.op.type == "ReadVariableOp" for part in parts):
+        return  # tables that are joined and then gathered from keep a gradient by row
     axis = op.get_attr("axis") if stacks else constant(op.inputs[-1])
     if (
         axis is None

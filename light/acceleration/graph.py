@@ -12,7 +12,7 @@ _NO_GRADIENT = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
 
 
 class Graph:
-    """The ops that lead to some tensors. A replaced op stays valid, and runs only if it is needed."""
+    """The ops that lead to some tensors. A replaced op stays valid, and runs only if needed."""
 
     def __init__(self, *results: tf.Tensor) -> None:
         self._users: dict[str, list[tf.Operation]] = defaultdict(list)

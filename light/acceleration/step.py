@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from light.acceleration.products import fuse_products
 from light.acceleration.fusion import fuse
 from light.acceleration.graph import Graph
+from light.acceleration.products import fuse_products
 from light.acceleration.updates import by_row
 from light.ops.forms import Form
+from light.ops.heap import keep_freed_memory
 from light.tables.keyed_variable import training_by_row
 
 Logs = dict[str, Any]
@@ -33,6 +34,7 @@ class Step:
 
     def __init__(self, model: keras.Model, lazy: bool, form: Form) -> None:
         self.model, self._lazy, self._form = model, lazy, form
+        keep_freed_memory()
 
     def train(self, batch: Any) -> Logs:
         done = self.forward(batch, training=True)

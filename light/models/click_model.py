@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from light.errors import InputError
 from light.models.architecture import Architecture, Feature
 from light.models.embedding import Embedding
 from light.models.encoder import LISTS, Batch, Encoder
@@ -94,7 +95,13 @@ class ClickModel(keras.Model):
     def layer_tables(self) -> dict[str, Table]:
         """New tables over the variables of the user's own `Embedding` layers, by their names."""
         layers = [each for own in self.own_layers().values() for each in own._flatten_layers()]
-        tables = {id(layer.embeddings) for layer in layers if isinstance(layer, Embedding)}
+        embeddings = [layer for layer in layers if isinstance(layer, Embedding)]
+        if keyed := [layer.name for layer in embeddings if layer.input_dim is None]:
+            raise InputError(
+                f'The layer "{keyed[0]}" is a keyed table, which a job cannot hold among your own '
+                "layers. Make its ids a feature of the job, or give it a number of buckets."
+            )
+        tables = {id(layer.embeddings) for layer in embeddings}
         return {
             name: LayerTable(weight.value)
             for name, weight in self.named_variables().items()

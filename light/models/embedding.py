@@ -68,6 +68,12 @@ class Embedding(keras.layers.Layer):
         with keras.name_scope(self.name):
             self.embeddings = KeyedVariable(config, self.output_dim, self.embeddings_initializer)
         self.embeddings.trainable = self.trainable
+        self._exported = self.embeddings.exported
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        exported = self.embeddings.export_variables if self.input_dim is None else []
+        return [*super().variables, *exported]
 
     def call(self, ids: Ids, training: bool = False) -> tf.Tensor | tf.RaggedTensor:
         if self.input_dim is None and ids.dtype != tf.int64:

@@ -52,13 +52,13 @@ class KeyedVariable(keras.Variable):
         self._tables = KeyedTables({_COLUMN: config}, {_COLUMN: _COLUMN}, dim)
         self._bounds, self._copies_in_use = _bounds(initializer), 0
         self._start(getattr(initializer, "seed", None))
-        self._exported = _ExportedRows(self._tables)
+        self.exported = _ExportedRows(self._tables)
+        self.export_variables = self.exported.for_keras()
         super().__init__("zeros", shape=(0, dim), dtype="float32", autocast=False, name="rows")
 
     def _initialize(self, value: Any) -> None:
         super()._initialize(value)
-        self._value._track_trackable(self._exported, "rows")
-        self._track_trackable(self._exported, "rows")
+        self._value._track_trackable(self.exported, "rows")  # so that a SavedModel fills them
 
     @property
     def rows(self) -> int:
@@ -68,7 +68,7 @@ class KeyedVariable(keras.Variable):
     def look_up(self, keys: Ids, training: bool) -> tuple[tf.Tensor, Ids]:
         """The mean of each bag's rows, and the keys with -1 for those that have no row."""
         if in_save_context():
-            block = self._tables.exported(self._exported.variables).pull({_COLUMN: keys}, STOCK)
+            block = self._tables.exported(self.exported.variables).pull({_COLUMN: keys}, STOCK)
         else:
             step = Training(None, tf.constant(0, tf.int64)) if training else None
             block = self._tables.pull({_COLUMN: keys}, default_form(), step)
@@ -162,6 +162,13 @@ class _ExportedRows(tf.__internal__.tracking.Trackable):
                 )
                 for name, array in tables.export_arrays().items()
             }
+
+    def for_keras(self) -> list[keras.Variable]:
+        """`model.export` keeps only the variables that the layers list."""
+        listed = [keras.Variable(0, trainable=False, name=name) for name in self.variables]
+        for stand_in, variable in zip(listed, self.variables.values(), strict=True):
+            stand_in._value = variable
+        return listed
 
     def _trackable_children(self, save_type: str = "checkpoint", **_: Any) -> dict[str, Any]:
         if in_save_context():

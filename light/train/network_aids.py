@@ -7,7 +7,6 @@ import keras
 import tensorflow as tf
 
 _FIRST_WINDOW = 10.0  # so that it grows as that of the dense weights' average does
-_LARGEST_KEPT_BLOCK = 31 << 20  # glibc's threshold rises no further than 32 MiB
 
 
 @contextmanager
@@ -31,9 +30,3 @@ def settling_statistics(network: keras.layers.Layer | None, steps: tf.Variable) 
     finally:
         for layer, momentum in norms:
             layer.momentum = momentum
-
-
-def keep_freed_memory() -> None:
-    """A network's tensors take megabytes each, and glibc would give their pages back to the kernel
-    after every step. It keeps more once a larger block has been freed (mallopt(3))."""
-    bytes(_LARGEST_KEPT_BLOCK)

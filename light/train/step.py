@@ -7,8 +7,9 @@ import tensorflow as tf
 from light.logs.batching import Rows
 from light.models import ClickModel
 from light.ops.forms import FUSED, Form
+from light.ops.heap import keep_freed_memory
 from light.tables import HashedTable, Training
-from light.train.network_aids import keep_freed_memory, settling_statistics
+from light.train.network_aids import settling_statistics
 from light.train.optimizer import Optimizer, Rates
 
 

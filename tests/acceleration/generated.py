@@ -7,6 +7,7 @@ import keras_rs
 import numpy as np
 import tensorflow as tf
 from keras import layers, ops
+from tensorflow.python.eager import context
 
 import light
 
@@ -147,7 +148,7 @@ def model(seed, outputs=1):
     join = random.choice(["concatenate", "stack", "add", "both"])
     extra = [layers.BatchNormalization(), layers.Dropout(0.3), keras_rs.layers.FeatureCross()]
     tower = [layers.Dense(11, "relu"), *random.sample(extra, seed % 3)]
-    heads = [layers.Dense(1, "sigmoid") for _ in range(outputs)]
+    heads = [layers.Dense(1, "sigmoid", name=f"head{n}") for n in range(outputs)]
 
     def forward(x):
         vectors = [vector(x) for _, vector in chosen]
@@ -210,8 +211,6 @@ def assert_as_stock(make, optimizer, compiling=None, batches=None, lazy=False, *
 
 def op_types(model):
     """Of the ops that one training step runs."""
-    from tensorflow.python.eager import context
-
     with context.collect_graphs(optimized=True) as graphs:
         model.train_on_batch(*data(rows=7))
     return [node.op for graph in graphs for node in graph.node]

@@ -1,4 +1,5 @@
 import keras
+import keras_rs
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -86,8 +87,6 @@ def test_callbacks_evaluate_and_predict():
 
 @pytest.mark.parametrize("kind", ["ragged", "sparse", "padded"])
 def test_datasets_of_unknown_length_with_lists_of_any_length(kind):
-    import keras_rs
-
     class Model(keras.Model):
         def __init__(self):
             super().__init__()
@@ -167,6 +166,21 @@ def test_a_table_that_is_used_outside_its_lookup_gets_its_whole_gradient(use):
 
     with pytest.warns(UserWarning, match='"[^ ]*shared/embeddings".* outside its lookups'):
         assert_as_stock(Model, OPTIMIZERS[0])
+
+
+def test_tables_that_are_joined_before_the_lookup():
+    class Model(keras.Model):
+        def __init__(self):
+            super().__init__()
+            keras.utils.set_random_seed(0)
+            self.halves = [self.add_weight((IDS, 2), "uniform") for _ in range(2)]
+
+        def call(self, x):
+            return ops.sigmoid(ops.sum(tf.gather(tf.concat(list(self.halves), 1), x["a"]), 1))[
+                :, None
+            ]
+
+    assert_as_stock(Model, OPTIMIZERS[2])
 
 
 def test_an_own_train_step_is_run_as_it_is():

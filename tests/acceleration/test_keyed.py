@@ -100,6 +100,13 @@ def test_saving_keeps_rows_and_state_and_the_export_is_stock(tmp_path):
     model.export(tmp_path / "export", verbose=False)
     assert_close(without_light(tmp_path, keys(1)), [scores(model)])
 
+    tf.saved_model.save(model, tmp_path / "direct")
+    signature = (direct := tf.saved_model.load(tmp_path / "direct")).signatures["serving_default"]
+    given = dict(
+        zip(sorted(signature.structured_input_signature[1]), keys(1)[0].values(), strict=True)
+    )
+    assert direct and np.allclose(*signature(**given).values(), scores(model))
+
     model.save(tmp_path / "whole.keras")
     model.save_weights(tmp_path / "own.weights.h5")
     copied, first = model.get_weights(), scores(model)

@@ -31,12 +31,9 @@ def pooled():
 
 
 @pytest.mark.parametrize(
-    ("name", "stock_forms"), [*((name, False) for name in LAZY), ("AdamW", True)]
+    ("name", "form"), [*((name, "fused") for name in LAZY), ("AdamW", "stock")], indirect=["form"]
 )
-def test_used_rows_change_as_in_stock_and_the_others_not_at_all(name, stock_forms, request):
-    if stock_forms:
-        request.addfinalizer(lambda: scope.__exit__(None, None, None))
-        (scope := light.ops.stock_forms()).__enter__()
+def test_used_rows_change_as_in_stock_and_the_others_not_at_all(name, form):
     ids, labels = data(rows=3 * IDS)[0]["list"], data(rows=3 * IDS)[1]
     ids[:, 0], ids[:, 1] = np.arange(3 * IDS) % IDS, 1  # so that each batch uses every row
     model = assert_as_stock(pooled, LAZY[name], batches=(ids, labels), batch_size=IDS, lazy=True)

@@ -27,8 +27,8 @@ class Slowing(keras.callbacks.Callback):
         self.model.optimizer.learning_rate = self.model.optimizer.learning_rate * 0.9
 
 
-def compiled(model, **options):
-    optimizer = keras.optimizers.Adagrad(0.5, 1e-3, clipnorm=0.3)
+def compiled(model, clipnorm=0.3, **options):
+    optimizer = keras.optimizers.Adagrad(0.5, 1e-3, clipnorm=clipnorm)
     model.compile(optimizer, "binary_crossentropy", metrics=["auc"], **options)
     return model
 
@@ -72,7 +72,7 @@ def main(folder, rank):
     )
 
     start = keras.initializers.RandomUniform(seed=rank)
-    model = light.accelerate(compiled(test_keyed.new_model(embeddings_initializer=start)))
+    model = light.accelerate(compiled(test_keyed.new_model(embeddings_initializer=start), None))
     model.fit(dataset(shard(test_keyed.keys(), rank)), epochs=2, shuffle=False, verbose=0)
     results["keyed"] = np.asarray(test_keyed.scores(model))
     (folder / f"results-{rank}").write_bytes(pickle.dumps(results))

@@ -65,12 +65,12 @@ def test_they_learn_what_stock_does_from_their_joined_batches(run):
 
 def test_one_worker_stops_all(run):
     _, epochs, steps = run[2][0]["stopped"]
-    assert (epochs, steps) == ([0], 2 * 6 + 4)
+    assert (epochs, steps) == ([0], 2 * 6 + 2 + 1)  # the others hear of it in the next step
 
 
 def test_keyed_tables_learn_what_one_worker_would(run):
     start = keras.initializers.RandomUniform(seed=0)
-    alone = own_model.compiled(test_keyed.new_model(embeddings_initializer=start))
+    alone = own_model.compiled(test_keyed.new_model(embeddings_initializer=start), None)
     light.accelerate(alone).fit(joined(test_keyed.keys()), epochs=2, shuffle=False, verbose=0)
     assert_close([run[2][0]["keyed"]], [test_keyed.scores(alone)])
 
@@ -97,7 +97,14 @@ np.testing.assert_allclose(model.get_weights()[0][:, 0], [1, 2, 0, 0], rtol=1e-6
 def test_other_launchers(launcher, unavailable):
     command = {
         "horovodrun": [Path(sys.executable).with_name("horovodrun"), "--gloo"],
-        "mpirun": ["mpirun", "--allow-run-as-root", "--oversubscribe"],
+        "mpirun": [
+            "mpirun",
+            "--allow-run-as-root",
+            "--oversubscribe",
+            "--mca",
+            "btl",
+            "self,vader",
+        ],
     }[launcher]
     if not shutil.which(command[0]):
         unavailable(f"{launcher} is not installed")
