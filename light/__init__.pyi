@@ -1,5 +1,6 @@
 __version__: str
 from . import data as data
+from . import evaluate as evaluate
 from . import gpu as gpu
 from . import job as job
 from . import models as models

@@ -56,6 +56,8 @@ def test_training_then_serving(tmp_path):
     names = run(examples("docs/training.md"))
     assert names["metrics"]["examples"] > 0
     assert (names["vectors"].shape, names["scores"].shape) == ((2, 16), (400,))
+    report = run(examples("docs/evaluating.md"), light=light)["report"]
+    assert report["auc"] == pytest.approx(names["metrics"]["auc"], abs=1e-4)
     with Server(tmp_path / "runs/today/model") as server:
         code = examples("docs/serving.md").replace("127.0.0.1:8500", server.address)
         assert sorted(run(code)["ranking"].order) == [0, 1]

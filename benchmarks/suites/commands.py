@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness import Row, rate
 from benchmarks.workloads import ADS, CRUMBS, LABEL, WIDE
+from light.cli.main import COMMANDS
 
 CORES = 2
 SMALL = replace(CRUMBS, name="small", parts=1, rows_per_file=2000)
@@ -44,7 +45,7 @@ def timed(work: str, rounds: int, *arguments: object, fresh: Path | None = None)
 def run(quick: bool) -> Iterator[Row]:
     rounds, light = 1 if quick else 3, ("-m", "light")
     yield timed("import tensorflow", rounds, "-c", "import tensorflow")
-    for command in "train", "compare", "predict", "serve", "profile", "kube", "horovod":
+    for command in COMMANDS:
         yield timed(f"light {command} --help", rounds, *light, command, "--help")
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "run")
@@ -55,6 +56,7 @@ def run(quick: bool) -> Iterator[Row]:
             yield timed(f"light train: {name}", rounds, *train, fresh=output)
             for work, arguments in {
                 "predict": ("predict", model, *data, "--output", output / "scores.parquet"),
+                "evaluate": ("evaluate", model, *data),
                 "serve": ("serve", model, "--port", 0, "--rest-port", 0),
                 "profile": ("profile", job, "--seconds", 1, "--output", output / "page.html"),
                 "compare": ("compare", job, "--seeds", 1, "--eval", data[1], "--models", *TWO),

@@ -46,13 +46,16 @@ def _compare(flags: argparse.Namespace) -> None:
         raise InputError("No model is left to compare.")
 
     start_tensorflow()
+    from light.cli.progress import ProgressBar
     from light.compare.trial import trial
 
     make_layers(flags.layers)  # a mistake shows before the first model has trained
     results: dict[str, list[dict[str, Any]]] = {name: [] for name in jobs}
     for seed in range(job.train.seed, job.train.seed + flags.seeds):
         for name, variant in jobs.items():
-            result = trial(changed(variant, train={"seed": seed}), name == LOGISTIC, flags.layers)
+            seeded = changed(variant, train={"seed": seed})
+            bar = ProgressBar(f"{name}, seed {seed}: ")
+            result = trial(seeded, name == LOGISTIC, flags.layers, bar)
             results[name].append({"seed": seed, **result})
             say(f"{name}, seed {seed}: done in {result['cpu_seconds']:.0f} CPU-seconds")
             if flags.json:

@@ -10,6 +10,7 @@ COMMANDS = {
     "train": "train a click model and export it",
     "compare": "train several models on one job, side by side",
     "predict": "score a log with an exported model",
+    "evaluate": "measure an exported model on a log, or two against each other",
     "serve": "serve exported models, or roll one back",
     "profile": "find a job's bottleneck",
     "kube": "print a Volcano Job for a training run",

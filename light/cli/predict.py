@@ -25,9 +25,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with plain_errors():
         export = versions.newest(flags.model)
         start_tensorflow()
+        from light.cli.progress import Bar
         from light.predict.scoring import predict
 
         started = time.perf_counter()
-        rows = predict(export, flags.data, flags.output, flags.keep)
+        with Bar() as bar:
+            rows = predict(export, flags.data, flags.output, flags.keep, bar.advance)
         seconds = time.perf_counter() - started
         print(f"Wrote {rows:,} scores by {export} to {flags.output} in {seconds:.1f} s.")

@@ -10,10 +10,13 @@ from light.job import Job
 from light.train.checkpoints import Checkpoints
 from light.train.layers import Layers, make_layers
 from light.train.loop import Loop
+from light.train.report import Reporter
 from light.train.trainer import Trainer
 
 
-def trial(job: Job, logistic: bool = False, layers: Layers | None = None) -> dict[str, Any]:
+def trial(
+    job: Job, logistic: bool = False, layers: Layers | None = None, reporter: Reporter | None = None
+) -> dict[str, Any]:
     """The metrics of the model that a run would export, and what it cost.
 
     A "pre" layer is left out of the kinds that have no such stage.
@@ -26,6 +29,7 @@ def trial(job: Job, logistic: bool = False, layers: Layers | None = None) -> dic
         checkpoints = Checkpoints(folder, resumable=False)
         make_model = Logistic if logistic else None
         trainer = Trainer(job, checkpoints, layers=own, make_model=make_model).start()
+        trainer.reporter = reporter or Reporter()
         state, loop = trainer.state, Loop(trainer)
         state.setup.decays_rare_rows = not logistic  # a linear model has no dense layers to mislead
         with trainer:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from light.job.inference.ranking import auc
+from light.job.inference.ranking import GroupMeasure, auc, ranked
 
 EPSILON = 1e-7
 
@@ -36,14 +36,31 @@ def measure(
 ) -> Metrics:
     """Exact metrics of `scores`, which are probabilities. A user of -1 is unknown."""
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
-    clipped = np.clip(scores.astype(np.float64), EPSILON, 1 - EPSILON)
-    losses = -np.log(np.where(labels > 0, clipped, 1 - clipped))
     clicks = weights @ labels
     return Metrics(
         rows=len(labels),
         auc=auc(labels, scores, weights),
-        log_loss=float(np.average(losses, weights=weights)),
+        log_loss=float(np.average(log_losses(labels, scores), weights=weights)),
         calibration=float(weights @ scores / clicks) if clicks else None,
         user_auc=None if users is None else auc(labels, scores, weights * (users >= 0), users),
         clicks=int(np.count_nonzero(weights * labels)),
     )
+
+
+def log_losses(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    clipped = np.clip(scores.astype(np.float64), EPSILON, 1 - EPSILON)
+    return -np.log(np.where(labels > 0, clipped, 1 - clipped))
+
+
+def group_ndcgs(labels: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> GroupMeasure:
+    """The NDCG of each group that has a click and more than one row. Ties share their places."""
+    order, ties, starts = ranked(-scores, groups)
+    firsts = ties[starts]
+    sizes = np.diff(firsts, append=len(order))
+    discounts = 1 / np.log2(np.arange(len(order)) - np.repeat(firsts, sizes) + 2)
+    clicks = np.add.reduceat(labels[order].astype(np.int64), ties)  # [ties]
+    shared = np.add.reduceat(discounts, ties) / np.diff(ties, append=len(order))
+    gains, clicks = np.add.reduceat(clicks * shared, starts), np.add.reduceat(clicks, starts)
+    counts = (clicks > 0) & (sizes > 1)
+    best = np.cumsum(1 / np.log2(np.arange(clicks.max(initial=0)) + 2))[clicks[counts] - 1]
+    return GroupMeasure(gains[counts] / best, np.ones(len(best)), order[firsts[counts]])

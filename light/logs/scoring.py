@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from light.data import FILE, REQUEST_SPLITS, ROW
 from light.data.stores import File
-from light.job import Job
+from light.job import Data, Job
 from light.logs import batching
 from light.logs.metrics import Metrics, measure
 from light.workers import Group
@@ -57,17 +57,28 @@ class Scored(NamedTuple):
     file_numbers: np.ndarray = _NO_INTEGERS
     row_numbers: np.ndarray = _NO_INTEGERS
     """In the row's file."""
+    request_sizes: np.ndarray = _NO_INTEGERS
+    """[requests]: the rows of each."""
 
     @classmethod
     def joined(cls, parts: Iterable[Sequence[Any]]) -> Self:
         return cls(*map(np.concatenate, zip(cls(), *parts, strict=True)))
 
+    def traffic_weights(self, data: Data) -> np.ndarray:
+        return self.weights / np.where(self.labels > 0, 1, data.negative_rate)
+
     def metrics(self, job: Job, like_training: bool = True) -> Metrics:
         """In rows `like_training`, each non-click also counts for those that the log dropped."""
-        weights = self.weights
-        if like_training:
-            weights = weights / np.where(self.labels > 0, 1, job.data.negative_rate)
+        weights = self.traffic_weights(job.data) if like_training else self.weights
         return measure(self.labels, self.scores, weights, self.users if len(self.users) else None)
+
+
+def measured_specs(data: Data, weighted: bool) -> dict[str, Any]:
+    """What the metrics need of a row, beside its score."""
+    specs = batching.target_specs(data, weighted)
+    if data.user:
+        specs[_USER] = dataclasses.replace(batching.KEY, column=data.user)
+    return specs
 
 
 def score(job: Job, scorer: Scorer, batches: Iterable[Batch], apply: Apply = map) -> Scored:
@@ -84,7 +95,8 @@ def score_each(
         scores = scorer({name: batch[name] for name in features}, batch[REQUEST_SPLITS])
         weights = batch[weight] if weight and weight in batch else tf.ones_like(scores)
         others = (batch.get(name, _NO_INTEGERS) for name in (_USER, FILE, ROW))
-        return batch.get(job.data.label, _NO_FLOATS), scores, weights, *others
+        sizes = batch[REQUEST_SPLITS][1:] - batch[REQUEST_SPLITS][:-1]
+        return batch.get(job.data.label, _NO_FLOATS), scores, weights, *others, sizes
 
     # Copied out, since a tensor may keep a larger buffer of the reader's alive.
     return (Scored(*map(np.array, part)) for part in apply(columns, batches))
@@ -129,7 +141,7 @@ class Evaluator:
         for batch in self._read(files, like_training, share):
             if room >= 0:
                 kept.append(batch)
-                room -= _bytes(batch)
+                room -= batch_bytes(batch)
             yield batch
         if room >= 0:
             self._samples[key] = kept
@@ -138,7 +150,7 @@ class Evaluator:
         """Reads a sample of training files now, for `batches`, unless it is too large to keep."""
         size = 0
         for batch in self.batches(files, True, share):
-            if (size := size + _bytes(batch)) > KEPT_BYTES or self._interrupted():
+            if (size := size + batch_bytes(batch)) > KEPT_BYTES or self._interrupted():
                 return
 
     def score(self, batches: Iterable[Batch]) -> Scored:
@@ -156,14 +168,12 @@ class Evaluator:
         self, files: Sequence[File | str], like_training: bool, share: float
     ) -> tf.data.Dataset:
         job, shard = self.job, (self._group.rank, self._group.size)
-        specs = self._specs | batching.target_specs(job.data, weighted=like_training)
-        if job.data.user:
-            specs[_USER] = dataclasses.replace(batching.KEY, column=job.data.user)
+        specs = self._specs | measured_specs(job.data, weighted=like_training)
         return batching.read(
             job, files, specs, batch_size=BATCH_SIZE, shard=shard, subset=(0, share)
         )
 
 
-def _bytes(batch: Batch) -> int:
+def batch_bytes(batch: Batch) -> int:
     tensors = tf.nest.flatten(batch, expand_composites=True)
     return sum(tensor.shape.num_elements() * tensor.dtype.size for tensor in tensors)

@@ -21,3 +21,7 @@ def source(data: Data, files: Sequence[File]) -> Source:
     """How to open these files for a look at their raw rows."""
     options = light.data.Options(format=file_format(data), on_corrupt=data.on_corrupt or "raise")
     return source_of(files, [data.label], options)
+
+
+def estimate_rows(data: Data, files: Sequence[File]) -> int:
+    return light.data.estimate_rows(files, file_format(data))

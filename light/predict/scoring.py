@@ -1,7 +1,7 @@
 """Scores many requests at a time, with the fused kernels where they give the export's scores."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,6 +21,7 @@ from light.export.manifest import Manifest
 from light.job import Data, Job
 from light.logs import batching, sources
 from light.logs.checks import check_columns
+from light.logs.progress import Progress
 from light.logs.scoring import BATCH_SIZE, Scored, Scorer, score_each
 from light.predict.kept import Kept
 from light.predict.scorer import export_scorer
@@ -30,7 +31,11 @@ ROW_GROUP = 1 << 20
 
 
 def predict(
-    model: AnyPath, files: AnyPath | Sequence[AnyPath], output: AnyPath, keep: Sequence[str] = ()
+    model: AnyPath,
+    files: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    keep: Sequence[str] = (),
+    progress: Progress | None = None,
 ) -> int:
     """Writes a Parquet file with a `score` for each row of `files`, and returns their number.
 
@@ -49,7 +54,7 @@ def predict(
 
     rows = 0
     with atomic.staged(output) as path, pq.ParquetWriter(path, schema) as writer:
-        for part in row_groups(job, listed, partial(export_scorer, export, job)):
+        for part in row_groups(job, listed, partial(export_scorer, export, job), progress):
             columns = [part.scores, urls.take(part.file_numbers), part.row_numbers]
             columns += kept.take(len(part.scores)).columns if kept else []
             writer.write_table(pa.table(columns, schema=schema))
@@ -57,16 +62,37 @@ def predict(
     return rows
 
 
-def row_groups(job: Job, files: list[File], scorer_for: Callable[..., Scorer]) -> Iterator[Scored]:
-    """The scores in the files' order. `scorer_for` gets the first features and splits."""
-    specs = batching.feature_specs(job, batching.scored_features(job))
+def row_groups(
+    job: Job,
+    files: list[File],
+    scorer_for: Callable[..., Scorer],
+    progress: Progress | None = None,
+    others: Mapping[str, Any] | None = None,
+    rows: int = ROW_GROUP,
+) -> Iterator[Scored]:
+    """The scores in the files' order, as whole requests of about so many `rows` at a time.
+
+    `scorer_for` gets the first features and splits. `others` are specs to read beside the features.
+    """
+    features = batching.scored_features(job)
+    specs = {**batching.feature_specs(job, features), **(others or {})}
     batches = batching.read(job, files, specs, batch_size=BATCH_SIZE, cycle_length=1, places=True)
     if (first := next(iter(batches), None)) is None:
         return
-    features, splits = {name: first[name] for name in specs}, first[light.data.REQUEST_SPLITS]
-    scored = score_each(job, scorer_for(features, splits), batches, _side_by_side)
-    while parts := list(islice(scored, ROW_GROUP // BATCH_SIZE)):
+    scorer = scorer_for({name: first[name] for name in features}, first[light.data.REQUEST_SPLITS])
+    scored = score_each(job, scorer, batches, _side_by_side)
+    if progress:
+        scored = _reported(scored, progress, sources.estimate_rows(job.data, files))
+    while parts := list(islice(scored, max(rows // BATCH_SIZE, 1))):
         yield Scored.joined(parts)
+
+
+def _reported(parts: Iterator[Scored], progress: Progress, rows: int) -> Iterator[Scored]:
+    done = 0
+    for part in parts:
+        done += len(part.scores)
+        progress("Scoring", done, rows)
+        yield part
 
 
 def _side_by_side(function: Callable[[Any], Any], batches: tf.data.Dataset) -> tf.data.Dataset:
@@ -77,18 +103,29 @@ def _side_by_side(function: Callable[[Any], Any], batches: tf.data.Dataset) -> t
     return results.prefetch(cores).with_options(options)
 
 
-def job_for(manifest: Manifest, files: list[File], keep: Sequence[str]) -> Job:
-    """The export's job, for files that may be written otherwise and have no request column."""
+def job_for(
+    manifest: Manifest, files: list[File], keep: Sequence[str], everywhere: Sequence[str] = ()
+) -> Job:
+    """The export's job, for files that may be written otherwise and have no request column.
+
+    Some file must have each column in `keep`, and every file those in `everywhere`.
+    """
     job = manifest.job.model_copy(deep=True)
     job.data = _data_for(job, files)
     needed = [name for name, known in manifest.inputs.items() if known.complete]
     needed = [name for name in needed if not job.features[name].optional]
-    job = check_columns(job, files, needed, somewhere=keep)
-    if request := job.data.request:
-        source = sources.source(job.data, files)
-        heads = (sampling.head(source, file, 1, [request])[0] for file in files[:100] if file.size)
-        job.data.request = request if any(map(len, heads)) else None
+    job = check_columns(job, files, [*needed, *everywhere], somewhere=keep)
+    job.data.request = if_present(job.data.request, job.data, files)
     return job
+
+
+def if_present(column: str | None, data: Data, files: list[File]) -> str | None:
+    """The column, if one of the first files has it."""
+    if column is None:
+        return None
+    source = sources.source(data, files)
+    heads = (sampling.head(source, file, 1, [column])[0] for file in files[:100] if file.size)
+    return column if any(map(len, heads)) else None
 
 
 def _data_for(job: Job, files: list[File]) -> Data:
