@@ -28,6 +28,7 @@ DEPENDENCIES = [
     "lazy-loader>=0.4",
     "matplotlib>=3.8",
     "nvidia-ml-py>=12",
+    "optuna>=4",
     "prometheus-client>=0.20",
     "pyarrow>=20",
     "pydantic>=2.12",

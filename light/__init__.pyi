@@ -8,5 +8,6 @@ from . import ops as ops
 from . import predict as predict
 from . import serve as serve
 from . import train as train
+from . import tune as tune
 from . import workers as workers
 from .acceleration import accelerate as accelerate

@@ -63,6 +63,11 @@ def test_training_then_serving(tmp_path):
         assert sorted(run(code)["ranking"].order) == [0, 1]
 
 
+def test_tuning(tmp_path):
+    simulate(tmp_path, train=600, eval=100)
+    assert run(examples("docs/tuning.md"), light=light)["best"] == light.job.load("search/job.yaml")
+
+
 def test_the_networks(tmp_path):
     page = (ROOT / "docs/models.md").read_text().partition("## Your own network")[2]
     (tmp_path / "networks.py").write_text(re.search("```python\n(.*?)```", page, re.S)[1])

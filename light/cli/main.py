@@ -9,6 +9,7 @@ import light
 COMMANDS = {
     "train": "train a click model and export it",
     "compare": "train several models on one job, side by side",
+    "tune": "search for better settings of a job",
     "predict": "score a log with an exported model",
     "evaluate": "measure an exported model on a log, or two against each other",
     "serve": "serve exported models, or roll one back",

@@ -21,6 +21,8 @@ Scorer = Callable[[Batch, tf.Tensor], tf.Tensor]
 """From a batch's scored features and request splits to the click probability of each row."""
 Apply = Callable[..., Iterable[Any]]
 """Runs a function on each batch, as `map` does. It may do so in a TensorFlow graph."""
+Samples = dict[tuple[Any, ...], list[Batch]]
+"""What an evaluator has kept. Those of jobs with the same log and features may share it."""
 
 BATCH_SIZE = 2_048
 KEPT_BYTES = 512 << 20
@@ -118,7 +120,7 @@ class Evaluator:
         self.job, self._group, self._interrupted = job, group or Group(), interrupted
         self._specs = batching.feature_specs(job, batching.scored_features(job))
         self._scorer = scorer
-        self._samples: dict[tuple[Any, ...], list[Batch]] = {}
+        self.samples: Samples = {}
 
     def measure(
         self, files: Sequence[File | str], like_training: bool, share: float = 1.0
@@ -134,8 +136,8 @@ class Evaluator:
         Picking them out takes a pass over all the files, so they are kept for the next call.
         """
         key = (like_training, share, *files)
-        if key in self._samples:
-            yield from self._samples[key]
+        if key in self.samples:
+            yield from self.samples[key]
             return
         kept, room = [], KEPT_BYTES if share < 1 else -1
         for batch in self._read(files, like_training, share):
@@ -144,7 +146,7 @@ class Evaluator:
                 room -= batch_bytes(batch)
             yield batch
         if room >= 0:
-            self._samples[key] = kept
+            self.samples[key] = kept
 
     def keep(self, files: Sequence[File | str], share: float) -> None:
         """Reads a sample of training files now, for `batches`, unless it is too large to keep."""

@@ -16,6 +16,7 @@ from light.job import Job
 from light.logs.scoring import batch_scorer
 from light.logs.shards import Assignment, Pass
 from light.logs.shared_scan import SharedScan
+from light.logs.statistics import Statistics
 from light.models import Architecture
 from light.train import start, weights
 from light.train.build import architecture, build_model, build_step
@@ -156,8 +157,11 @@ class Trainer:
         """Looks at the job's log. Without an `earlier` run, the model's scaling is fitted to it."""
         state, statistics = start.new_state(job, self.constants, earlier, scan)
         if earlier is None:
-            self.step.model.adapt(statistics.numbers, statistics.click_rate)
+            self.adapt(statistics)
         return state
+
+    def adapt(self, statistics: Statistics) -> None:
+        self.step.model.adapt(statistics.numbers, statistics.click_rate)
 
     def restore_best_epoch(self, state: State) -> None:
         if state.best_epoch < len(state.epochs):

@@ -1,0 +1,4 @@
+from light.cli.tune import main
+
+if __name__ == "__main__":
+    main()
