@@ -64,6 +64,11 @@ void OwnArray::SetValidity(const uint8_t* levels, uint8_t present, Pool& pool) {
   }
 }
 
+Pool& ThreadPool() {
+  thread_local const auto pool = std::make_shared<Pool>();
+  return *pool;
+}
+
 void Export(std::vector<OwnArray> columns, int64_t rows, ArrowSchema& schema, ArrowArray& array) {
   OwnArray batch{};
   batch.length = rows, batch.children = std::move(columns);

@@ -19,6 +19,9 @@ struct OwnArray {
   std::vector<OwnArray> children;  // a list has one
 };
 
+// The calling thread's. A fetch thread's pieces are of much the same size from file to file.
+Pool& ThreadPool();
+
 // Fills in a record batch that owns the columns. Its memory is freed without Python.
 void Export(std::vector<OwnArray> columns, int64_t rows, ArrowSchema& schema, ArrowArray& array);
 

@@ -19,7 +19,9 @@ Stream::Stream(std::shared_ptr<const Plan> plan, size_t index, int64_t epoch, Cu
     : queue_(std::make_shared<FetchQueue>(std::move(plan), index, epoch, start)),
       pool_(pool),
       cursor_(start) {
-  FetchRequests().Push(queue_);
+  // Python counts its references apart, so the queue's own count is only changed by this library.
+  // ThreadSanitizer, which does not see into the bindings, would else take its end for a race.
+  FetchRequests().Push(std::shared_ptr<FetchQueue>(queue_.get(), [queue = queue_](FetchQueue*) {}));
   thread_ = std::thread(&Stream::Run, this);
 }
 

@@ -11,12 +11,6 @@ using parquet::ColumnShape;
 using parquet::PageHeader;
 using parquet::Physical;
 
-// A fetch thread's pieces are of much the same size from one file to the next.
-const std::shared_ptr<Pool>& ThreadPool() {
-  thread_local const auto pool = std::make_shared<Pool>();
-  return pool;
-}
-
 std::string_view BytesOf(const py::buffer_info& buffer) {
   return {static_cast<const char*>(buffer.ptr), size_t(buffer.size * buffer.itemsize)};
 }
@@ -45,13 +39,14 @@ class Columns {
   py::capsule array_ = NewCapsule<ArrowArray>("arrow_array");
 };
 
-// Some columns of a row group. Start and AddPage return the one that needs a page, until none does.
+// Some columns of a row group, for the thread that made it. Start and AddPage return the column
+// that needs a page, until none does.
 class RowGroup {
  public:
   RowGroup(const std::vector<ColumnShape>& shapes, const std::vector<int64_t>& values) {
     columns_.reserve(shapes.size());
     for (size_t i = 0; i < shapes.size(); ++i)
-      columns_.emplace_back(shapes[i], values.at(i), *pool_);
+      columns_.emplace_back(shapes[i], values.at(i), ThreadPool());
   }
 
   std::optional<size_t> Start(int64_t rows) {
@@ -86,7 +81,6 @@ class RowGroup {
     return std::nullopt;
   }
 
-  const std::shared_ptr<Pool> pool_ = ThreadPool();
   std::vector<ColumnReader> columns_;
   size_t next_ = 0;
   int64_t rows_ = 0;
@@ -98,7 +92,7 @@ py::object SplitCsv(const CsvSplitter& splitter, py::buffer block,
   std::vector<CsvSplitter::Request> requests;
   for (const auto& [field, form] : wanted) requests.push_back({field, form});
   const py::buffer_info view = block.request();
-  auto result = Unlocked([&] { return splitter.Split(BytesOf(view), requests, *ThreadPool()); });
+  auto result = Unlocked([&] { return splitter.Split(BytesOf(view), requests, ThreadPool()); });
   if (!result) return py::list();
   if (!result->misfits.empty()) return py::cast(result->misfits);
   return py::cast(Columns(std::move(result->columns), result->rows));
