@@ -39,6 +39,19 @@ def test_moving_over(tmp_path):
     assert runpy.run_path(str(script))["result"].epoch == [0, 1, 2]
 
 
+def test_the_readmes_first_example():
+    model = run(re.search("```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])[
+        "model"
+    ]
+    first, second = model.history.history["loss"]
+    assert second < first
+
+
+def test_own_models():
+    names = run(examples("docs/own-models.md"))
+    assert min(names[name].history.history["auc"][-1] for name in ("model", "keyed")) > 0.9
+
+
 def test_ops():
     inputs = {"prices": tf.constant([0.5]), "item_ids": tf.constant([7])}
     names = run(examples("docs/ops.md"), light=light, **inputs)

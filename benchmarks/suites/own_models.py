@@ -82,9 +82,11 @@ def contest(name: str, large: int, size: int) -> Row:
     if not design.mostly_dense:
         targets |= {"stock step": 3, "stock step, XLA": 3, "FBGEMM": 2}
     work = f"{name}, tables of {large:,}, batches of {size:,}"
-    return race(
-        work, "rows", contenders, {key: targets[key] for key in contenders.keys() & targets}
-    )
+    # The contenders share their variables, which the first step after another's must copy once.
+    row = race(work, "rows", {"untimed": fit(ours, x, y, 1)} | contenders)
+    del row.rates["untimed"]
+    row.targets = {key: target for key, target in targets.items() if key in contenders}
+    return row
 
 
 def with_little_to_gain(size: int) -> Iterator[Row]:

@@ -21,6 +21,11 @@ from light.ops.forms import STOCK, Form
 from light.ops.gather import apply_gradients
 from light.tables.keyed_variable import KeyedVariable, training_by_row
 
+_NOT_FOR_KEYED = (
+    *("momentum", "amsgrad", "use_ema"),
+    *("gradient_accumulation_steps", "loss_scale_factor"),
+)
+
 
 def tables_of(model: keras.Model, among: Sequence[keras.Variable]) -> list[keras.Variable]:
     """The variables of its embedding layers, as far as those are built."""
@@ -97,10 +102,8 @@ class _Updater:
 
     def _step(self, gradients: Sequence[Any], variables: Sequence[Any], rate: Any) -> None:
         optimizer, key = self._optimizer, self._optimizer._var_key
-        tables, state = (
-            set(map(key, tables_of(self._model, variables))),
-            rules.kernel_state(optimizer),
-        )
+        tables = set(map(key, tables_of(self._model, variables)))
+        state = rules.kernel_state(optimizer)
         fused: dict[bool, list[tuple[Any, Any]]] = defaultdict(list)  # by whether they decay
         in_rows, others = {}, []
         for gradient, variable in zip(gradients, variables, strict=True):
@@ -171,14 +174,7 @@ class _Updater:
 
 
 def _check_keyed(optimizer: Any, table: KeyedVariable) -> None:
-    settings = (
-        "momentum",
-        "amsgrad",
-        "use_ema",
-        "gradient_accumulation_steps",
-        "loss_scale_factor",
-    )
-    given = [f" with {name}" for name in settings if getattr(optimizer, name, None)]
+    given = [f" with {name}" for name in _NOT_FOR_KEYED if getattr(optimizer, name, None)]
     if given or rules.rule(optimizer) not in ("SGD", "Adagrad", "Adam"):
         raise InputError(
             f"{type(optimizer).__name__}{''.join(given[:1])} cannot train the keyed table "

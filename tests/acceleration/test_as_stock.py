@@ -168,6 +168,24 @@ def test_a_table_that_is_used_outside_its_lookup_gets_its_whole_gradient(use):
         assert_as_stock(Model, OPTIMIZERS[0])
 
 
+def test_loops_branches_and_functions_in_the_model():
+    class Branching(layers.Layer):
+        def call(self, vectors):
+            doubled = tf.function(lambda x: 2 * x, autograph=False)(vectors)
+            return ops.cond(ops.sum(vectors) > 0, lambda: doubled, lambda: -vectors)
+
+    def make():
+        keras.utils.set_random_seed(0)
+        ids = keras.Input((None,), dtype="int64")
+        vectors = layers.Embedding(IDS, 16, mask_zero=True)(ids)
+        attended = layers.MultiHeadAttention(2, 4)(vectors, vectors)
+        last = Branching()(layers.GRU(3)(layers.Dense(16, "relu")(attended)))
+        return keras.Model(ids, layers.Dense(1, "sigmoid")(last))
+
+    x, y = data()
+    assert_as_stock(make, OPTIMIZERS[0], batches=(x["list"], y))
+
+
 def test_tables_that_are_joined_before_the_lookup():
     class Model(keras.Model):
         def __init__(self):

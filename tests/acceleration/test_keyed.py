@@ -135,6 +135,15 @@ def test_another_optimizer_keeps_the_rows_and_a_frozen_table_stays():
     np.testing.assert_array_equal(lists(x), before[1])
 
 
+class KeyedInside(layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.table = Embedding(None, 1)
+
+    def call(self, units):
+        return units + self.table(tf.argmax(units, 1))
+
+
 def test_what_would_lose_keys_or_rows_is_refused(tmp_path):
     model = new_model()
     model.compile("sgd", "mse")
@@ -148,6 +157,11 @@ def test_what_would_lose_keys_or_rows_is_refused(tmp_path):
         model.set_weights([np.array(each) for each in model.get_weights()])
     with pytest.raises(InputError, match="RMSprop cannot train the keyed table"):
         trained("rmsprop")
+    with pytest.raises(InputError, match="a job cannot hold"):
+        light.models.ClickModel(
+            light.models.Architecture((light.models.Feature("a", "ad", "id", 9),), "coarse"),
+            mid=KeyedInside(),
+        ).layer_tables()
     with pytest.raises(InputError, match="needs int64 keys"):
         Embedding(None, 3)(np.ones(2, "float32"))
     with pytest.raises(InputError, match="cannot start from GlorotUniform"):
