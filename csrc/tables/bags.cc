@@ -9,15 +9,20 @@ Entry* AddGathered(const Bags bags, const Id* ids, int64_t begin, int64_t end, E
   const Gathering how = *bags.gathering;
   const int64_t wrap = how.wraps ? bags.buckets : 0;
   bool beyond = false;
+  const int step = how.paired_vectors ? 2 : 1;
   const auto add = [&](int64_t i, float* vector) {
-    const uint64_t row = ids[i] + (ids[i] < 0 ? wrap : 0);
+    const uint64_t row = ids[i * step] + (ids[i * step] < 0 ? wrap : 0);
     const float share = how.weights ? how.weights[i] : 1;
     *out = {vector, uint32_t(row), share};
     out += (share != 0) | how.keeps_zeros;
     beyond |= row >= uint64_t(bags.buckets);
   };
   if (bags.length == 1) {
-    for (int64_t i = begin; i < end; ++i) add(i, bags.vectors + i * bags.vector_step);
+    for (int64_t i = begin; i < end; ++i) {
+      const uint64_t vector = how.paired_vectors ? ids[2 * i + 1] : i;
+      if (how.paired_vectors && vector >= uint64_t(how.paired_vectors)) return nullptr;
+      add(i, bags.vectors + vector * bags.vector_step);
+    }
     return beyond ? nullptr : out;
   }
   for (int64_t example = begin, i = begin * bags.length; example < end; ++example) {

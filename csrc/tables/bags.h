@@ -14,6 +14,7 @@ struct Gathering {
   const int32_t* narrow_ids;  // in place of `ids`, or null
   const float* weights;       // one for each id, or null for ones
   bool wraps;                 // a negative id counts from the end; otherwise it is out of range
+  int64_t paired_vectors;     // if not 0, `ids` are pairs of an id and one of so many vectors
   bool keeps_zeros;           // whether an id of weight 0 is an entry
 };
 

@@ -33,7 +33,7 @@ class Step:
     """Its methods are traced, never run eagerly."""
 
     def __init__(self, model: keras.Model, lazy: bool, form: Form) -> None:
-        self.model, self._lazy, self._form = model, lazy, form
+        self.model, self.lazy, self.form = model, lazy, form
         keep_freed_memory()
 
     def train(self, batch: Any) -> Logs:
@@ -54,7 +54,7 @@ class Step:
         rows = tf.shape(next(each for each in keras.tree.flatten(x) if each is not None))[0]
         model._loss_tracker.update_state(loss, sample_weight=rows)
         loss = tf.identity(model.optimizer.scale_loss(loss) if training else loss)
-        fused = [fuse(loss, model.variables)] if self._form.fused else []
+        fused = [fuse(loss, model.variables)] if self.form.fused else []
         return Pass(x, y, weights, predictions, loss, rows, fused)
 
     def gradients(self, done: Pass) -> list[Any]:
@@ -71,7 +71,7 @@ class Step:
     def apply(self, gradients: list[Any]) -> None:
         if not gradients:
             return warnings.warn("The model has no trainable weights.", stacklevel=1)
-        with by_row(self.model, self._lazy, self._form):
+        with by_row(self.model, self.lazy, self.form):
             self.model.optimizer.apply(gradients, self.model.trainable_weights)
 
     def metrics(self, done: Pass) -> Logs:

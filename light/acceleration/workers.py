@@ -166,14 +166,14 @@ class _GroupStep:
     def _gradients(self, batch: Any) -> tuple[Logs, Packed]:
         done = self._step.forward(batch, training=True)
         gradients = self._step.gradients(done)
-        self._exchange = Exchange(gradients, self._step.model.trainable_weights)
+        self._exchange = Exchange(gradients, self._step)
         with tf.init_scope():
             self._nothing = self._exchange.nothing()
         return self._step.metrics(done), self._exchange.pack(gradients, done.rows)
 
     def _join_and_apply(self, *tensors: tf.Tensor) -> tf.Tensor:
         gradients, rows, stopping = self._exchange.join(Packed(*tensors[:-1]), tensors[-1])
-        tf.cond(rows > 0, lambda: self._step.apply(gradients), lambda: None)
+        tf.cond(rows > 0, lambda: self._step.apply(gradients()), lambda: None)
         return tf.stack([rows, stopping])
 
 

@@ -20,6 +20,8 @@ class Mode(IntEnum):
     """A vector for each id."""
     SUMMED = 2
     """One for the ids along the last axis."""
+    PAIRED = 3
+    """In a gradient: ids are [n, 2], each an id and the number of its vector."""
 
 
 class Column(NamedTuple):
@@ -73,6 +75,21 @@ def assign_rows(
     apply_gradients([[table] for table in tables], slices, overwrite)
 
 
+def spread(columns: Sequence[Column], table: tf.TensorShape) -> tf.IndexedSlices:
+    """The gradient of a table of this shape. `apply_gradients` works on the columns themselves."""
+    shape = tf.constant(list(table), tf.int64)
+    values, rows = kernels.light_spread(**_arguments(columns), table_shape=shape, dim=table[1])
+    return tf.IndexedSlices(values, rows, shape)
+
+
+def paired(gradient: tf.IndexedSlices, table: tf.TensorShape, keeps_zeros: bool) -> Column:
+    """The gradient in its smallest form, in which a list's ids share one vector."""
+    values, pairs, weights = kernels.light_pair(
+        **_arguments(_columns(gradient)), table_shape=list(table), keeps_zeros=keeps_zeros
+    )
+    return Column(values, table[1], Mode.PAIRED, pairs, weights)
+
+
 @tf.RegisterGradient("LightGather")
 def _gradient(op: tf.Operation, upstream: tf.Tensor) -> list[Any]:
     upstream, gradients = tf.convert_to_tensor(upstream), []
@@ -80,12 +97,7 @@ def _gradient(op: tf.Operation, upstream: tf.Tensor) -> list[Any]:
         if column.mode == Mode.WHOLE:
             gradients.append(tf.slice(upstream, [0, column.start], [-1, column.width]))
             continue
-        shape = tf.constant(list(column.matrix.shape), tf.int64)
-        arguments = _arguments([column._replace(matrix=upstream)])
-        values, rows = kernels.light_spread(
-            **arguments, table_shape=shape, dim=column.matrix.shape[1]
-        )
-        gradients.append(tf.IndexedSlices(values, rows, shape))
+        gradients.append(spread([column._replace(matrix=upstream)], column.matrix.shape))
     return [None] * (2 * len(gradients)) + gradients
 
 

@@ -4,6 +4,7 @@
 #include "base/pages.h"
 #include "bindings/tensorflow/bags.h"
 #include "bindings/tensorflow/variables.h"
+#include "tensorflow/core/framework/common_shape_fns.h"
 
 namespace light {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 using tf::shape_inference::InferenceContext;
 
 // How a column's ids give vectors. light/ops/gather.py has the same list.
-enum Mode { kWhole, kEach, kSummed };
+enum Mode { kWhole, kEach, kSummed, kPaired };
 
 // Column i has the inputs ids[i], weights[i] and matrices[i]. Its vectors take widths[i] floats of
 // each row of a matrix, from starts[i] on. An input that a column does not use is a scalar.
@@ -38,7 +39,8 @@ class ColumnsKernel : public tf::OpKernel {
   absl::Status Read(tf::OpKernelContext* context, int i, const tf::TensorShape& table,
                     bool keeps_zeros, Bags* bags) const {
     const tf::Tensor &ids = context->input(i), &weights = context->input(count_ + i);
-    const bool summed = modes_[i] == kSummed, narrow = ids.dtype() == tf::DT_INT32;
+    const bool paired = modes_[i] == kPaired, summed = modes_[i] == kSummed || paired;
+    const bool narrow = ids.dtype() == tf::DT_INT32;
     if (table.dims() != 2 || table.dim_size(0) > kMostRows || !table.dim_size(1) || !widths_[i] ||
         widths_[i] % table.dim_size(1) || ids.dims() < summed) {
       return absl::InvalidArgumentError("The table does not fit its column");
@@ -46,12 +48,15 @@ class ColumnsKernel : public tf::OpKernel {
     const int64_t dim = table.dim_size(1), each = widths_[i] / dim;
     int64_t vectors = 1;
     for (int axis = 0; axis < ids.dims() - summed; ++axis) vectors *= ids.dim_size(axis);
-    if (vectors % each || (weights.dims() && weights.NumElements() != ids.NumElements())) {
+    const int64_t group = summed && !paired ? ids.dim_size(ids.dims() - 1) : 1;
+    const int64_t sources =
+        paired && Matrix(context, i).dims() ? Matrix(context, i).dim_size(0) : 0;
+    if (vectors % each || (weights.dims() && weights.NumElements() != vectors * group) ||
+        (paired && (each > 1 || ids.NumElements() != 2 * vectors || (vectors && !sources)))) {
       return absl::InvalidArgumentError(
           absl::StrCat("Ids of shape ", ids.shape().DebugString(),
                        " do not fit what is done with their vectors"));
     }
-    const int64_t group = summed ? ids.dim_size(ids.dims() - 1) : 1;
     *bags = {vectors / each, narrow ? nullptr : ids.flat<int64_t>().data(), nullptr, each * group,
              table.dim_size(0)};
     bags->gathering = {dim,
@@ -59,13 +64,18 @@ class ColumnsKernel : public tf::OpKernel {
                        narrow ? ids.flat<int32_t>().data() : nullptr,
                        weights.dims() ? Floats(weights) : nullptr,
                        wraps_[i] != 0,
+                       sources,
                        keeps_zeros};
     return absl::OkStatus();
   }
 
   // Points a column at its part of the output, or of the gradient of that.
   absl::Status Attach(const tf::Tensor& matrix, int i, Bags* bags) const {
-    return light::Attach(matrix, i, starts_[i], widths_[i], bags);
+    const int64_t examples = bags->examples;
+    if (modes_[i] == kPaired) bags->examples = bags->gathering->paired_vectors;
+    TF_RETURN_IF_ERROR(light::Attach(matrix, i, starts_[i], widths_[i], bags));
+    bags->examples = examples;
+    return absl::OkStatus();
   }
 
   int count_;
@@ -78,7 +88,9 @@ class GatherOp : public ColumnsKernel {
     OP_REQUIRES_OK(context, context->GetAttr("names", &names_));
     std::vector<int64_t> tiled(count_);
     std::exclusive_scan(widths_.begin(), widths_.end(), tiled.begin(), int64_t{0});
-    OP_REQUIRES(context, tiled == starts_ && names_.size() == starts_.size(),
+    OP_REQUIRES(context,
+                tiled == starts_ && names_.size() == starts_.size() &&
+                    *std::max_element(modes_.begin(), modes_.end()) < kPaired,
                 absl::InvalidArgumentError("The columns must tile the output, and have names"));
   }
 
@@ -119,19 +131,66 @@ class GatherOp : public ColumnsKernel {
   std::vector<std::string> names_;
 };
 
-// Gives one column's gradient as a gather's own is: a row and a vector for each id.
-struct SpreadOp : ColumnsKernel {
+// Takes columns of one table, and then its shape.
+struct EntriesKernel : ColumnsKernel {
   using ColumnsKernel::ColumnsKernel;
 
-  void Compute(tf::OpKernelContext* context) override {
+  absl::Status ReadEntries(tf::OpKernelContext* context, bool keeps_zeros, Entries* entries,
+                           int64_t* dim) const {
     tf::TensorShape table;
-    OP_REQUIRES_OK(context, tf::tensor::MakeShape(context->input(3 * count_), &table));
-    Bags bags;
-    OP_REQUIRES_OK(context, Read(context, 0, table, true, &bags));
-    OP_REQUIRES_OK(context, Attach(Matrix(context, 0), 0, &bags));
+    TF_RETURN_IF_ERROR(tf::tensor::MakeShape(context->input(3 * count_), &table));
+    for (int i = 0; i < count_; ++i) {
+      Bags bags;
+      TF_RETURN_IF_ERROR(Read(context, i, table, keeps_zeros, &bags));
+      TF_RETURN_IF_ERROR(Attach(Matrix(context, i), i, &bags));
+      TF_RETURN_IF_ERROR(InRange(entries->Add(bags, 0, bags.examples)));
+    }
+    *dim = table.dim_size(1);
+    return absl::OkStatus();
+  }
+};
+
+// Gives the columns as one of kPaired, in which the ids of a list share their vector.
+class PairOp : public EntriesKernel {
+ public:
+  explicit PairOp(tf::OpKernelConstruction* context) : EntriesKernel(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("keeps_zeros", &keeps_zeros_));
+  }
+
+  void Compute(tf::OpKernelContext* context) override {
     Entries entries;
-    OP_REQUIRES_OK(context, InRange(entries.Add(bags, 0, bags.examples)));
-    const int64_t count = entries.size(), dim = table.dim_size(1);
+    int64_t dim, vectors = 0;
+    OP_REQUIRES_OK(context, ReadEntries(context, keeps_zeros_, &entries, &dim));
+    const Entry* all = entries.data();
+    const auto is_new = [all](int64_t i) { return !i || all[i].vector != all[i - 1].vector; };
+    tf::Tensor* pairs;
+    float *values, *weights;
+    OP_REQUIRES_OK(context, context->allocate_output(1, {entries.size(), 2}, &pairs));
+    OP_REQUIRES_OK(context, Allocate(context, 2, {entries.size()}, &weights));
+    int64_t* pair = pairs->flat<int64_t>().data();
+    for (int64_t i = 0; i < entries.size(); ++i) {
+      vectors += is_new(i);
+      *pair++ = all[i].row, *pair++ = vectors - 1, weights[i] = all[i].share;
+    }
+    OP_REQUIRES_OK(context, Allocate(context, 0, {vectors, dim}, &values));
+    for (int64_t i = 0; i < entries.size(); ++i) {
+      if (is_new(i)) values = std::copy_n(all[i].vector, dim, values);
+    }
+  }
+
+ private:
+  bool keeps_zeros_;
+};
+
+// Gives the gradient as a gather's own is: a row and a vector for each id.
+struct SpreadOp : EntriesKernel {
+  using EntriesKernel::EntriesKernel;
+
+  void Compute(tf::OpKernelContext* context) override {
+    Entries entries;
+    int64_t dim;
+    OP_REQUIRES_OK(context, ReadEntries(context, true, &entries, &dim));
+    const int64_t count = entries.size();
     tf::Tensor* rows;
     float* values;
     OP_REQUIRES_OK(context, Allocate(context, 0, {count, dim}, &values));
@@ -217,13 +276,21 @@ LIGHT_COLUMNS_OP("LightGather")
     .Output("vectors: float")
     .SetShapeFn(MatrixOfWidth("width"));
 
-// In these two, `matrices` are gradients: of a LightGather, or with kWhole of the variable itself.
+// In the rest, `matrices` are gradients: of a LightGather, or with kWhole of the variable itself.
 LIGHT_COLUMNS_OP("LightSpread")
     .Input("table_shape: int64")
     .Attr("dim: int")
     .Output("values: float")
     .Output("rows: int64")
     .SetShapeFn(MatrixOfWidth("dim"));
+
+LIGHT_COLUMNS_OP("LightPair")
+    .Input("table_shape: int64")
+    .Attr("keeps_zeros: bool")
+    .Output("values: float")
+    .Output("pairs: int64")
+    .Output("shares: float")
+    .SetShapeFn(tf::shape_inference::UnknownShape);
 
 // Column i belongs to the `arrays` variables from owners[i] * arrays on: weights, squares, means.
 LIGHT_COLUMNS_OP("LightApplyGradients")
@@ -235,6 +302,7 @@ LIGHT_COLUMNS_OP("LightApplyGradients")
     .SetShapeFn([](InferenceContext*) { return absl::OkStatus(); });
 
 REGISTER_KERNEL_BUILDER(Name("LightGather").Device(tf::DEVICE_CPU), GatherOp);
+REGISTER_KERNEL_BUILDER(Name("LightPair").Device(tf::DEVICE_CPU), PairOp);
 REGISTER_KERNEL_BUILDER(Name("LightSpread").Device(tf::DEVICE_CPU), SpreadOp);
 REGISTER_KERNEL_BUILDER(Name("LightApplyGradients").Device(tf::DEVICE_CPU), ApplyGradientsOp);
 
