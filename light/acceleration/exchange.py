@@ -67,7 +67,7 @@ class Exchange:
 
         def gradients() -> list[Any]:
             scale = 1 / rows[0]
-            found = dict(self._tables(*gathered, scale)) if gathered else {}
+            found = dict(self._tables(scale, *gathered)) if gathered else {}
             for index, sums in zip(self._dense, dense, strict=True):
                 variable = self._variables[index]
                 found[index] = tf.reshape(tf.cast(sums * scale, variable.dtype), variable.shape)
@@ -90,7 +90,7 @@ class Exchange:
         return [column.ids, column.weights * rows, column.matrix]
 
     def _tables(
-        self, sizes: tf.Tensor, ids: tf.Tensor, floats: tf.Tensor, scale: tf.Tensor
+        self, scale: tf.Tensor, sizes: tf.Tensor, ids: tf.Tensor, floats: tf.Tensor
     ) -> Iterator[tuple[int, tf.IndexedSlices]]:
         count = len(self._id_shapes)
         ids = tf.split(ids, tf.reshape(sizes[..., 0], [-1]), num=hvd.size() * count)
