@@ -1,6 +1,7 @@
 """Keras's own training and test steps, with the forward pass fused before it is differentiated."""
 
 import warnings
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import keras
@@ -49,7 +50,8 @@ class Step:
 
     def forward(self, batch: Any, training: bool) -> Pass:
         model, (x, y, weights) = self.model, keras.utils.unpack_x_y_sample_weight(batch)
-        predictions = model(x, training=training) if model._call_has_training_arg else model(x)
+        with training_by_row() if training else nullcontext():
+            predictions = model(x, training=training) if model._call_has_training_arg else model(x)
         loss = model._compute_loss(x, y, predictions, weights, training=training)
         rows = tf.shape(next(each for each in keras.tree.flatten(x) if each is not None))[0]
         model._loss_tracker.update_state(loss, sample_weight=rows)

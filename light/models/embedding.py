@@ -75,7 +75,7 @@ class Embedding(keras.layers.Layer):
         exported = self.embeddings.export_variables if self.input_dim is None else []
         return [*super().variables, *exported]
 
-    def call(self, ids: Ids, training: bool = False) -> tf.Tensor | tf.RaggedTensor:
+    def call(self, ids: Ids) -> tf.Tensor | tf.RaggedTensor:
         if self.input_dim is None and ids.dtype != tf.int64:
             raise InputError(
                 f'The keyed table "{self.name}" needs int64 keys, but got {ids.dtype.name}, which '
@@ -83,20 +83,20 @@ class Embedding(keras.layers.Layer):
             )
         ids = tf.cast(ids, tf.int64)
         if self.pool:
-            return self._look_up(ids, training)[0]
+            return self._look_up(ids)[0]
         if isinstance(ids, tf.RaggedTensor):
-            return ids.with_flat_values(self.call(ids.flat_values, training))
-        vectors, rows = self._look_up(tf.reshape(ids, [-1]), training)
+            return ids.with_flat_values(self.call(ids.flat_values))
+        vectors, rows = self._look_up(tf.reshape(ids, [-1]))
         vectors = tf.reshape(vectors, tf.concat([tf.shape(ids), [self.output_dim]], 0))
         vectors = tf.ensure_shape(vectors, self.compute_output_shape(tuple(ids.shape)))
         if self.input_dim is None:
             vectors._keras_mask = tf.reshape(rows >= 0, tf.shape(ids))
         return vectors
 
-    def _look_up(self, ids: Ids, training: bool) -> tuple[tf.Tensor, Ids]:
+    def _look_up(self, ids: Ids) -> tuple[tf.Tensor, Ids]:
         """Also gives the ids with -1 for those that have no row."""
         if self.input_dim is None:
-            vectors, ids = self.embeddings.look_up(ids, training and self.trainable)
+            vectors, ids = self.embeddings.look_up(ids)
         else:
             bags = [Bags(ids, self.input_dim)]
             vectors = lookup(self.embeddings.value, bags, "concat", default_form())

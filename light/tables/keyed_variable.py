@@ -33,7 +33,7 @@ _by_row = ContextVar("training_by_row", default=False)
 
 @contextmanager
 def training_by_row() -> Iterator[None]:
-    """Tells keyed variables that their gradient goes to an optimizer which knows them."""
+    """Tells keyed variables that this is training, by an optimizer which knows them."""
     token = _by_row.set(True)
     try:
         yield
@@ -65,11 +65,13 @@ class KeyedVariable(keras.Variable):
         """The number of keys that have one."""
         return self._tables.growth()[_COLUMN][0]
 
-    def look_up(self, keys: Ids, training: bool) -> tuple[tf.Tensor, Ids]:
+    def look_up(self, keys: Ids) -> tuple[tf.Tensor, Ids]:
         """The mean of each bag's rows, and the keys with -1 for those that have no row."""
         if in_save_context():
             block = self._tables.exported(self.exported.variables).pull({_COLUMN: keys}, STOCK)
         else:
+            # Not Keras's `training`, which a model need not pass on to its layers.
+            training = _by_row.get() and self.trainable
             step = Training(None, tf.constant(0, tf.int64)) if training else None
             block = self._tables.pull({_COLUMN: keys}, default_form(), step)
             assert isinstance(block, PulledBlock)

@@ -81,6 +81,22 @@ def test_two_towers_learn_from_a_log_of_strings(tmp_path):
     assert history["auc"][-1] > 0.99
 
 
+@pytest.mark.parametrize("run_eagerly", [False, True])
+def test_a_key_learns_from_its_first_row_in_a_model_that_ignores_training(run_eagerly):
+    class Model(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.table = Embedding(None, 1, embeddings_initializer="zeros")
+
+        def call(self, keys):
+            return self.table(keys)
+
+    model, x = Model(), np.array([7, SPREAD])
+    model.compile(optimizers.SGD(1.0), "mse", run_eagerly=run_eagerly)
+    light.accelerate(model).fit(x, np.array([[2.0], [3.0]]), verbose=0)
+    np.testing.assert_allclose(model.predict(x, verbose=0), [[2], [3]])
+
+
 def test_an_unknown_key_is_a_missing_one_and_limits_hold():
     model = trained(optimizers.Adagrad(0.5))
     x = keys(1)[0]
