@@ -30,15 +30,7 @@ def rule(optimizer: Any) -> str | None:
 
 
 def decays(optimizer: Any, variable: keras.Variable) -> bool:
-    if not optimizer.weight_decay:
-        return False
-    if optimizer.built:
-        return optimizer._use_weight_decay(variable)
-    excluded = getattr(optimizer, "_exclude_from_weight_decay", ())
-    pattern = getattr(optimizer, "_exclude_from_weight_decay_pattern", None)
-    return not (
-        optimizer._var_key(variable) in excluded or (pattern and pattern.search(variable.name))
-    )
+    return bool(optimizer.weight_decay) and not optimizer._is_excluded_from_weight_decay(variable)
 
 
 def moves_unused_rows(optimizer: Any, table: keras.Variable) -> str | None:
